@@ -79,6 +79,23 @@ def test_invented_names_share_one_series_and_nothing_goes_uncounted(watch):
     assert watched.findings()[49].tool == "tool_49"
 
 
+@pytest.mark.parametrize("calls", [1, 200])
+def test_a_scrape_of_one_name_alone_has_every_call_so_far(watch, calls):
+    registry = watch().registry
+
+    def value(name):
+        families = registry.restricted_registry([name]).collect()
+        return sum(sample.value for family in families for sample in family.samples)
+
+    for name, each in ("tool_calls_total", 1), ("tool_duration_seconds_count", 2):
+        for _ in range(calls):
+            succeed()
+        assert value(f"toolwatch_{name}") == each * calls
+    with hang():
+        assert value("toolwatch_open_calls") == 1
+    assert value("toolwatch_open_calls") == 0
+
+
 def test_a_tools_name_stays_text_in_a_scrape(watch):
     name = 'x"} 1\ntoolwatch_findings_total{kind="forged\\'
     watched = watch()

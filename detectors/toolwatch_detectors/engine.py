@@ -89,16 +89,19 @@ class Engine:
             if routine.continues(known, fact):
                 known.append(fact)
                 known.heard = now
-                if type(fact) is Shown or (type(fact) is Stored and fact.ends_turn):
+                if routine.is_over(known):
                     self._done[key] = self._routine.pop(key)
                     if len(self._done) > self._max_done:
                         return (Forgotten(self._done.popitem(last=False)[1][0].call),)
                 return ()
-        elif routine.begins(fact) and not (key in self._open or key in self._settled or key in self._done):
+        elif fact.seq == 0 and routine.fits(fact) and not self._holds(key):
             known = self._routine[key] = Routine((fact,))
             known.heard = now
             return self._make_room() if len(self._routine) + len(self._open) > self._max_open else ()
         return self._fold(key, fact, now)
+
+    def _holds(self, key: _Key) -> bool:
+        return key in self._open or key in self._settled or key in self._done
 
     def _fold(self, key: _Key, fact: Fact, now: float) -> list[Change]:
         changes: list[Change] = []

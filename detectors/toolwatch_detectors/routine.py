@@ -1,9 +1,24 @@
 """The course that nearly every call takes. No detector has anything to say about it, or any beginning of it.
 
-The engine keeps such a call as a bare list of facts, and folds and judges it only once it strays or stalls.
+So a recorder may keep such a call to itself, and the engine keeps it as a bare list of facts. Either gives it
+to the detectors only once it strays or stalls.
 """
 
-from .facts import Ended, Fact, Requested, Shown, Started, Stored
+import dataclasses
+import operator
+from collections.abc import Callable
+
+from .facts import FACT_TYPES, Ended, Fact, Requested, Shown, Started, Stored
+
+STEPS: dict[type[Fact], tuple[int, ...]] = dict.fromkeys(FACT_TYPES.values(), ())
+"""The numbers that each kind of fact has on that course, all of them within one watch and one run."""
+STEPS |= {Requested: (0,), Started: (1,), Ended: (2,), Stored: (3, 4), Shown: (3, 4)}
+
+HARMLESS = frozenset(
+    {"gated", "read_only", "long_running", "stores"}
+    | {"execution", "duration", "error_type", "arguments", "result", "ends_turn"}
+)
+"""Of the fields that those kinds add to a fact, the ones that may differ from their defaults."""
 
 
 class Routine(list[Fact]):
@@ -11,18 +26,30 @@ class Routine(list[Fact]):
     heard: float
 
 
-def begins(fact: Fact) -> bool:
-    return type(fact) is Requested and fact.seq == 0 and fact.copies == 1
+def fits(fact: Fact) -> bool:
+    if fact.seq not in STEPS[type(fact)]:
+        return False
+    telling, defaults = _DEFAULTS[type(fact)]
+    return telling(fact) == defaults
 
 
 def continues(routine: Routine, fact: Fact) -> bool:
-    seq, first = fact.seq, routine[0]
-    if seq != len(routine) or fact.watch != first.watch or fact.run != first.run:
+    first = routine[0]
+    return fact.seq == len(routine) and fact.watch == first.watch and fact.run == first.run and fits(fact)
+
+
+def is_over(routine: Routine) -> bool:
+    """Whether the result is stored, and no model request owes it."""
+    if len(routine) < 4:
         return False
-    if type(fact) is Started:
-        return seq == 1 and fact.approval is None and not fact.answered and not fact.earlier
-    if type(fact) is Ended:
-        return seq == 2 and fact.outcome == "returned" and fact.execution == 1
-    if type(fact) is Stored:
-        return seq == 3 and fact.response == "real"
-    return seq == 4 and type(fact) is Shown
+    latest = routine[-1]
+    return type(latest) is not type(routine[3]) or (type(latest) is Stored and latest.ends_turn)
+
+
+def _defaults(kind: type[Fact]) -> tuple[Callable[[Fact], object], object]:
+    own = dataclasses.fields(kind)[len(dataclasses.fields(Fact)) :]
+    telling = operator.attrgetter("name", *(field.name for field in own if field.name not in HARMLESS))
+    return telling, telling(kind(None))  # type: ignore[arg-type]
+
+
+_DEFAULTS = {kind: _defaults(kind) for kind, steps in STEPS.items() if steps}

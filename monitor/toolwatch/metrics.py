@@ -7,12 +7,14 @@ import threading
 import time
 import weakref
 from collections import Counter as Tally
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
+from prometheus_client.registry import Collector
 
-from toolwatch_detectors.facts import Asked, Call, Decided, Ended, Started
+from toolwatch_detectors.facts import Asked, Call, Decided
 from toolwatch_detectors.findings import Finding
 
 from . import __version__
@@ -24,6 +26,7 @@ _FINDING = ("kind", "severity", "cause", *_TOOL)
 _DURATIONS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _WAITS = (1, 5, 15, 30, 60, 300, 900, 3600, 14400, 86400)
 _LOGGED_ERRORS = 3
+_BATCH = 128
 
 _Family = TypeVar("_Family", Counter, Gauge, Histogram)
 
@@ -43,13 +46,42 @@ def metrics_in(registry: CollectorRegistry, max_label_values: int = 200) -> "Met
 
 
 class _ToolSeries:
-    """One tool's children, since `labels()` costs more than the update."""
+    """One tool's executions. An update costs the agent far less in a batch, so they wait for a reader."""
 
     def __init__(self, metrics: "Metrics", labels: tuple[str, str, str]) -> None:
         self.labels = labels
-        self.open = metrics.open_calls.labels(*labels)
-        self.duration = metrics.tool_duration.labels(*labels)
-        self.outcomes: dict[str, Counter] = {}
+        self.waiting: deque[tuple[str, float] | None] = deque()
+        """None for a start, and an outcome with its duration for an end."""
+        self.batch = 1 if multiprocess_mode() else _BATCH  # there, the reader is another process
+        self._open = metrics.open_calls.labels(*labels)
+        self._duration = metrics.tool_duration.labels(*labels)
+        self._calls = metrics.tool_calls
+        self._lock = threading.RLock()
+
+    def settle(self) -> None:
+        opened, outcomes = 0, dict[str, int]()
+        with self._lock:
+            while self.waiting:
+                if (end := self.waiting.popleft()) is None:
+                    opened += 1
+                    continue
+                outcomes[end[0]] = outcomes.get(end[0], 0) + 1
+                if end[0] != "paused":
+                    self._duration.observe(end[1])
+            self._open.inc(opened - sum(outcomes.values()))
+        for outcome, count in outcomes.items():  # `labels` takes a lock whose holder may be waiting for ours
+            self._calls.labels(outcome, *self.labels).inc(count)
+
+
+class _Settled(Collector):
+    """A family as a registry sees it: with no update still waiting."""
+
+    def __init__(self, family: Counter | Gauge | Histogram, settle: Callable[[], None]) -> None:
+        self.describe, self._family, self._settle = family.describe, family, settle
+
+    def collect(self) -> Iterable[Metric]:
+        self._settle()
+        return self._family.collect()
 
 
 class Metrics:
@@ -114,7 +146,7 @@ class Metrics:
         self._state(self.build_info, __version__, value=1)
         for family in self._families:
             try:
-                registry.register(family)
+                registry.register(_Settled(family, self._settle))
             except ValueError as error:
                 logger.error("toolwatch cannot put its metrics in the registry: %s", error)
 
@@ -158,21 +190,21 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         """This process's own values, in multiprocess mode too."""
         self.restate()
+        self._settle()
         for family in self._families:
             yield from family.collect()
 
-    def started(self, fact: Started) -> None:
-        self._of(fact.call).open.inc()
+    def started(self, call: Call) -> None:
+        series = self._series.get((call.session.framework, call.session.app, call.tool)) or self._of(call)
+        series.waiting.append(None)
+        if len(series.waiting) >= series.batch:
+            series.settle()
 
-    def ended(self, fact: Ended) -> None:
-        series = self._of(fact.call)
-        series.open.dec()
-        outcome = series.outcomes.get(fact.outcome)
-        if outcome is None:
-            outcome = series.outcomes[fact.outcome] = self.tool_calls.labels(fact.outcome, *series.labels)
-        outcome.inc()
-        if fact.outcome != "paused":
-            series.duration.observe(fact.duration)
+    def ended(self, call: Call, outcome: str, duration: float) -> None:
+        series = self._series.get((call.session.framework, call.session.app, call.tool)) or self._of(call)
+        series.waiting.append((outcome, duration))
+        if len(series.waiting) >= series.batch:
+            series.settle()
 
     def asked(self, fact: Asked) -> None:
         self.confirmations.labels("requested", *self._of(fact.call).labels).inc()
@@ -216,6 +248,11 @@ class Metrics:
 
     def incomplete(self, reason: str, value: bool) -> None:
         self._state(self.scrape_incomplete, reason, value=value)
+
+    def _settle(self) -> None:
+        for series in list(self._series.values()):
+            if series.waiting:
+                series.settle()
 
     def _count(self, counter: Counter, *labels: str, by: int = 1) -> None:
         try:

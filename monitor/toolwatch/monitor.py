@@ -1,7 +1,6 @@
 """The monitor's life: attaching to frameworks, keeping time, forking and shutting down."""
 
 import atexit
-import functools
 import logging
 import os
 import pkgutil
@@ -108,10 +107,11 @@ class Monitor:
         for adapter in self._adapters:
             self._step(adapter.framework.name, "cannot remove its hooks", adapter.detach)
         self._metrics.withdraw()
-        self._pipeline.close(judge=False)
+        self._pipeline.close()
         closing = []
         if self._clock is not None:
-            self._clock.run(functools.partial(self._pipeline.close, judge=judge)).wait(left() / 2)
+            if judge:
+                self._clock.run(self._pipeline.judge_the_rest).wait(left() / 2)
             closing.append(self._clock.run(self._exposition.close))
             self._clock.close()
         if self._spans is not None:
@@ -157,8 +157,8 @@ class Monitor:
 
     def _connect(self) -> None:
         uplink = pkgutil.resolve_name("toolwatch.wire.uplink:Uplink")
-        self._pipeline.uplink = uplink(
-            self._settings, self._metrics, self._tracing.resource, self._alerts.page
+        self._pipeline.connect(
+            uplink(self._settings, self._metrics, self._tracing.resource, self._alerts.page)
         )
 
     def _start_pushing(self) -> None:

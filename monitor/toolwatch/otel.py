@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from .health import Health
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
 
+    from .span_shortcut import Shortcut
+
 SCOPE = "toolwatch"
 
 
@@ -27,6 +30,8 @@ class Tracing:
     ) -> None:
         self.fallbacks: list[Callable[[], trace.TracerProvider | None]] = []
         """Frameworks' own providers, for an app that has set up nothing else."""
+        self.shortcut: Shortcut | None = None
+        """For the tracer that `tracer` returned last."""
         self._given, self._changed = provider, changed
         self._private: TracerProvider | None = None
         self._provider: trace.TracerProvider | None = None
@@ -39,9 +44,13 @@ class Tracing:
             self._private = private_provider(names, health)
 
     def tracer(self) -> trace.Tracer | None:
+        if (self._given or trace.get_tracer_provider()) is self._provider:
+            return self._tracer
         provider = self._current()
         if provider is not self._provider and provider is not None:
-            self._tracer, self._provider = provider.get_tracer(SCOPE, __version__), provider
+            tracer = provider.get_tracer(SCOPE, __version__)
+            self.shortcut = _shortcut(tracer)
+            self._tracer, self._provider = tracer, provider
             self._changed()
         return self._tracer
 
@@ -76,3 +85,12 @@ class Tracing:
         if not isinstance(provider, trace.ProxyTracerProvider):
             return provider
         return self._private or next(filter(None, (find() for find in self.fallbacks)), None)
+
+
+def _shortcut(tracer: Any) -> "Shortcut | None":
+    sdk = sys.modules.get("opentelemetry.sdk.trace")
+    if sdk is None or type(tracer) is not sdk.Tracer:
+        return None
+    from .span_shortcut import Shortcut
+
+    return Shortcut(tracer)

@@ -1,5 +1,6 @@
 """Takes each fact to the metrics, the spans and the engine, and each finding to where it is reported."""
 
+import functools
 import threading
 import time
 from collections import OrderedDict
@@ -8,13 +9,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from toolwatch_detectors.engine import Change, Engine, Forgotten, Inconclusive, Judged
 from toolwatch_detectors.evidence import evidence, moment
-from toolwatch_detectors.facts import Asked, Call, Decided, Ended, Fact, Started
+from toolwatch_detectors.facts import Asked, Call, Decided, Fact, Outcome
 from toolwatch_detectors.findings import Finding, finding_id, traced_fact
 
 from .alerts import Alerts
 from .metrics import Metrics
 from .otel import Tracing
-from .recording import Recorder
+from .recording import Execution, Outlet, Recorder
 from .settings import Settings
 from .spans import Spans
 
@@ -46,20 +47,19 @@ class _News(NamedTuple):
     beside: Fact | None = None
 
 
-class Pipeline:
+class Pipeline(Outlet):
     def __init__(self, settings: Settings, metrics: Metrics, tracing: Tracing, alerts: Alerts) -> None:
-        self.recorder = Recorder(self.emit, metrics, settings)
+        self.recorder = Recorder(self, metrics, settings)
         self.uplink: Uplink | None = None
         self._settings, self._metrics, self._tracing, self._alerts = settings, metrics, tracing, alerts
         self._reporter = settings.reporter()
         self._spans = spans = Spans(tracing)
         self._observers: dict[type[Fact], tuple[tuple[str, Callable[[Any], None]], ...]] = {
-            Started: (("metrics", metrics.started), ("spans", spans.started)),
-            Ended: (("metrics", metrics.ended), ("spans", spans.ended)),
             Asked: (("metrics", metrics.asked), ("spans", spans.asked)),
             Decided: (("metrics", metrics.decided), ("spans", spans.decided)),
         }
         self._closed = False
+        self._last_facts: list[Fact] = []
         self._begin()
 
     def _begin(self) -> None:
@@ -69,13 +69,34 @@ class Pipeline:
         self._recent: OrderedDict[str, Finding] = OrderedDict()
         self._reported: OrderedDict[str, None] = OrderedDict()
 
-    def emit(self, fact: Fact) -> None:
-        # After a shutdown, what began is still counted and traced to its end, or it would stay open.
-        for component, observe in self._observers.get(type(fact), ()):
+    def connect(self, uplink: Uplink) -> None:
+        self.uplink, self.recorder.eager = uplink, True
+
+    def started(self, execution: Execution) -> None:
+        try:
+            self._metrics.started(execution.tracked.call)
+        except Exception as error:
+            self._metrics.error("metrics", error)
+        if not execution.place.trace_id:
             try:
-                observe(fact)
+                self._spans.started(execution)
             except Exception as error:
-                self._metrics.error(component, error)
+                self._metrics.error("spans", error)
+
+    def ended(self, execution: Execution, outcome: Outcome, fields: dict[str, Any]) -> None:
+        """After a shutdown too, or what began would stay open."""
+        try:
+            self._metrics.ended(execution.tracked.call, outcome, fields["duration"])
+        except Exception as error:
+            self._metrics.error("metrics", error)
+        try:
+            self._spans.ended(execution, outcome, fields)
+        except Exception as error:
+            self._metrics.error("spans", error)
+
+    def emit(self, fact: Fact) -> None:
+        for component, observe in self._observers.get(type(fact), ()):
+            self._attempt(component, observe, fact)
         if self._closed:
             return
         if self.uplink is not None:
@@ -84,9 +105,6 @@ class Pipeline:
             with self._lock:
                 changes = self._engine.feed(fact, time.monotonic())
                 if not changes:
-                    return
-                if len(changes) == 1 and type(change := changes[0]) is Forgotten:  # once for every call
-                    self.recorder.forget(change.call)
                     return
                 news = self._apply_all(changes)
         except Exception as error:
@@ -98,10 +116,16 @@ class Pipeline:
         self._attempt("engine", self.recorder.heartbeat)
         self._attempt("engine", self._judge, lambda: self._engine.tick(time.monotonic()))
 
-    def close(self, *, judge: bool) -> None:
+    def close(self) -> None:
+        """Take no more facts. It never waits, so it is safe in a signal handler."""
         self._closed = True
-        if judge:
-            self._attempt("engine", self._judge, self._engine.close)
+        self._attempt("engine", self._take_last_facts)
+
+    def judge_the_rest(self) -> None:
+        """After `close`: judge what was still open."""
+        for fact in self._last_facts:
+            self._attempt("engine", self._judge, functools.partial(self._engine.feed, fact))
+        self._attempt("engine", self._judge, self._engine.close)
 
     def findings(self) -> list[Finding]:
         with self._lock:
@@ -110,6 +134,9 @@ class Pipeline:
     def after_fork(self) -> None:
         self._begin()
         self.recorder.after_fork()
+
+    def _take_last_facts(self) -> None:
+        self._last_facts = [fact for watch in self.recorder.unfinished() for fact in watch.facts()]
 
     def _judge(self, step: Callable[[], Sequence[Change]]) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Spans in the user's traces: executions, confirmations and findings. No detector depends on them."""
 
+import time
 from collections import OrderedDict
 from typing import Any
 
@@ -16,10 +17,11 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from toolwatch_detectors.facts import Asked, Call, Decided, Ended, Fact, Session, Started
+from toolwatch_detectors.facts import Asked, Call, Decided, Fact, Outcome, Session
 from toolwatch_detectors.findings import Finding
 
 from .otel import Tracing
+from .recording import Execution
 
 _FAILURES = frozenset({"raised", "timed_out", "cancelled"})
 _MAX_REQUESTS = 2048
@@ -30,39 +32,46 @@ _FLAGS = {False: TraceFlags(TraceFlags.DEFAULT), True: TraceFlags(TraceFlags.SAM
 class Spans:
     def __init__(self, tracing: Tracing) -> None:
         self._tracing = tracing
-        self._roots: dict[tuple[str, int], Span] = {}
+        self._roots: set[Execution] = set()
         self._requests: OrderedDict[tuple[Session, str, str], SpanContext] = OrderedDict()
 
-    def started(self, fact: Started) -> None:
+    def started(self, execution: Execution) -> None:
         """Where the app traces nothing, a finding made meanwhile needs the execution's span to go under."""
-        if fact.trace_id or len(self._roots) >= _MAX_ROOTS or (tracer := self._tracing.tracer()) is None:
+        if len(self._roots) >= _MAX_ROOTS or (tracer := self._tracing.tracer()) is None:
             return
-        span = tracer.start_span(f"toolwatch.tool {fact.call.tool}", attributes=_identity(fact.call))
-        self._roots[fact.watch, fact.seq] = span
-        _adopt(fact, span)
+        call = execution.tracked.call
+        execution.span = span = tracer.start_span(f"toolwatch.tool {call.tool}", attributes=_identity(call))
+        execution.place = span.get_span_context()
+        self._roots.add(execution)
 
-    def ended(self, fact: Ended) -> None:
+    def ended(self, execution: Execution, outcome: Outcome, fields: dict[str, Any]) -> None:
         # Made afterwards, so a tool that hangs holds no span, and the tool's own spans keep their parent. It
         # has no gen_ai.operation.name: the framework's span claims that, and the call would be counted twice.
-        attributes = _identity(fact.call)
-        attributes["toolwatch.outcome"] = fact.outcome
-        if fact.outcome in _FAILURES:
-            attributes["error.type"] = fact.error_type
-        if fact.arguments is not None:
-            attributes["gen_ai.tool.call.arguments"] = fact.arguments
-        if fact.result is not None:
-            attributes["gen_ai.tool.call.result"] = fact.result
-        if self._roots and (span := self._roots.pop((fact.watch, fact.execution), None)):
-            span.set_attributes(attributes)
-        elif tracer := self._tracing.tracer():
-            name, began = f"toolwatch.tool {fact.call.tool}", int((fact.time - fact.duration) * 1e9)
-            span = tracer.start_span(name, _context(fact), attributes=attributes, start_time=began)
-            if not fact.trace_id:
-                _adopt(fact, span)
-        else:
+        tracer = self._tracing.tracer()
+        if tracer is None:
             return
-        if fact.outcome in _FAILURES:
-            span.set_status(Status(StatusCode.ERROR, fact.error_message))
+        span, call, now = execution.span, execution.tracked.call, time.time_ns()
+        name, began = f"toolwatch.tool {call.tool}", now - int(fields["duration"] * 1e9)
+        attributes = _identity(call)
+        attributes["toolwatch.outcome"] = outcome
+        if fields.get("arguments") is not None:
+            attributes["gen_ai.tool.call.arguments"] = fields["arguments"]
+        if fields.get("result") is not None:
+            attributes["gen_ai.tool.call.result"] = fields["result"]
+        shortcut = self._tracing.shortcut
+        if outcome in _FAILURES:
+            attributes["error.type"] = fields["error_type"]
+        elif span is None and shortcut and shortcut.send(name, execution.place, attributes, began, now):
+            return
+        if span is None:
+            span = tracer.start_span(name, execution.context, attributes=attributes, start_time=began)
+            if not execution.place.trace_id:
+                execution.place = span.get_span_context()
+        else:
+            self._roots.discard(execution)
+            span.set_attributes(attributes)
+        if outcome in _FAILURES:
+            span.set_status(Status(StatusCode.ERROR, fields.get("error_message")))
         span.end()
 
     def asked(self, fact: Asked) -> None:

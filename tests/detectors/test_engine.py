@@ -84,11 +84,11 @@ def variants(kind, call, seq):
     more = {
         Started: {
             "earlier": ("", "c0"),
-            "earlier_state": ("aborted",),
-            "approved_args": ("a",),
-            "actual_args": ("b",),
+            "earlier_state": ("watched", "aborted"),
+            "approved_args": (None, "a"),
+            "actual_args": (None, "b"),
         },
-        Ended: {"execution": (0, 1), "error_type": ("", "error result")},
+        Ended: {"execution": (1,), "error_type": ("", "error result")},
     }
     choices |= more.get(kind, {})
     combinations = itertools.product(*choices.values())
@@ -103,4 +103,5 @@ def test_no_detector_would_fire_on_a_call_that_the_engine_takes_for_routine():
         assert judge(CallRecord(call, known)) == {}
         following = (fact for kind in FACT_TYPES.values() for fact in variants(kind, call, len(known)))
         routines += [[*known, fact] for fact in following if routine.continues(known, fact)]
+        assert not (routine.is_over(known) and CallRecord(call, known).pending)
     assert lengths == {1, 2, 3, 4, 5}

@@ -1,3 +1,5 @@
+import collections
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,3 +45,16 @@ def test_huge_cyclic_and_foreign_arguments_get_no_digest(value):
 @pytest.mark.parametrize("value", [b"\xff", "\ud800", float("nan"), float("inf")], ids=ascii)
 def test_awkward_values_still_get_one(value):
     assert digest({"value": value}, KEY) not in (None, digest({"value": None}, KEY))
+
+
+@given(st.dictionaries(st.text(max_size=3), st.text(max_size=3) | st.integers() | st.booleans(), max_size=20))
+def test_the_short_way_for_flat_arguments_gives_the_same_digest(arguments):
+    assert digest(arguments, KEY) == digest(collections.OrderedDict(arguments), KEY)
+
+
+def test_digests_stay_as_they_are_since_servers_store_them():
+    flat, nested = {"order": "A7", "amount": 40}, {"items": [{"sku": "ü", "n": 1.5}], "gift": True}
+    assert [digest(flat, KEY), digest(nested, KEY)] == [
+        "00f13f2f265eb081eb76ecaf",
+        "dd5d955266cf48f361d9aae8",
+    ]

@@ -38,7 +38,9 @@ def _is_work(name, method):
         (".failed", ".resumed", ".suspended")
     ):
         return False
-    return not name.endswith(("Hooks.__init__", "Memory.__init__", "Recorder.__init__", ".attach"))
+    return not name.endswith(
+        ("Hooks.__init__", "Memory.__init__", "Recorder.__init__", "Recorder._begin", ".attach")
+    )
 
 
 RECORDING = [recording.Recorder, recording.Run, recording.TrackedCall, recording.Execution]

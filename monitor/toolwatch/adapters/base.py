@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextvars import ContextVar, Token
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import wrapt
@@ -15,10 +16,7 @@ from opentelemetry.trace import TracerProvider
 
 from ..recording import Recorder
 from . import Framework
-from .patch import Patch
-
-Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
-"""As in wrapt: the bound original, the instance, and the arguments."""
+from .patch import Patch, Wrapper, is_plain, plain_patch
 
 logger = logging.getLogger("toolwatch")
 P = ParamSpec("P")
@@ -73,6 +71,9 @@ class Adapter(ABC):
         self.recorder = recorder
         self._switch: Any = [True]
         """Emptied to turn every wrap off. wrapt tests it without calling into Python."""
+        self._packages: set[str] = set()
+        """The top packages that hooks were declared in."""
+        self._plain_patches: set[object] = set()
         self.hooks: dict[str, bool] = {}
         """Whether each hook is attached. One that waits for its module's import is not listed yet."""
         self._waiting: list[_Hook] = []
@@ -108,6 +109,7 @@ class Adapter(ABC):
         """
         hook = _Hook(name, module, attribute, wrapper, blind_to, optional)
         self._waiting.append(hook)
+        self._packages.add(module.partition(".")[0])
         wrapt.register_post_import_hook(functools.partial(self._attach, hook), module)
 
     def verify(self) -> None:
@@ -139,15 +141,25 @@ class Adapter(ABC):
         return Patch(function, wrapper, enabled=self._switch)
 
     def is_patch(self, function: Any) -> bool:
+        if type(function) is FunctionType:
+            return function in self._plain_patches
         return type(function) is Patch and function._self_enabled is self._switch
 
     def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> None:
         """Wrap what a class or module defines itself, unless our wrap, or a mock, is what stands there."""
         original = vars(owner)[name]
         is_mock = isinstance(owner, type) and not hasattr(type(original), "__get__")
-        if not is_mock and not self._wrapped(original):
-            self._patched.setdefault((owner, name), False)
-            setattr(owner, name, self.patch(original, wrapper))
+        if is_mock or self._wrapped(original):
+            return
+        binds = isinstance(owner, type)
+        home = owner.__module__ if binds else getattr(owner, "__name__", "")
+        if is_plain(original) and home.partition(".")[0] in self._packages:
+            patch = plain_patch(original, wrapper, enabled=self._switch, binds=binds)
+            self._plain_patches.add(patch)
+        else:
+            patch = self.patch(original, wrapper)
+        self._patched.setdefault((owner, name), False)
+        setattr(owner, name, patch)
 
     def _wrapped(self, function: Any) -> bool:
         """Another library may have put its wrap over ours."""

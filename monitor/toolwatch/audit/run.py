@@ -11,7 +11,7 @@ from toolwatch_detectors.findings import Finding
 
 from ..adapters.adk import FRAMEWORK
 from ..metrics import metrics_in
-from ..recording import Recorder
+from ..recording import Outlet, Recorder
 from ..settings import Settings
 from . import verdicts
 from .events import UnreadableError, parse
@@ -34,7 +34,7 @@ class Audit:
         self._reporter = settings.reporter()
         self._stall_after = settings.stall_after
         # It names sessions as a live monitor does, so that both give a finding the same id.
-        self._recorder = Recorder(lambda fact: None, metrics_in(CollectorRegistry(), 1), settings)
+        self._recorder = Recorder(Outlet(), metrics_in(CollectorRegistry(), 1), settings)
 
     def session(self, key: SessionKey, rows: Iterable[Mapping[str, Any]]) -> Iterator[Finding]:
         session = self._recorder.session(FRAMEWORK.name, *key)

@@ -139,7 +139,7 @@ class SessionReader:
         account.awaited = True
 
     def _replied(self, reply: Reply, payload: Any, event: Event) -> None:
-        past, kind = reply
+        past, kind = reply.call, reply.kind
         account, run = self._account(past), self._run(event)
         if kind == "made_up":
             account.aborted = account.awaited

@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry
 from ..adapters import Framework, frameworks
 from ..adapters.origin import is_framework
 from ..metrics import metrics_in
-from ..recording import Recorder
+from ..recording import Outlet, Recorder
 from ..settings import Settings
 from . import Check
 
@@ -63,7 +63,7 @@ def _attach(framework: Framework, version: str) -> dict[str, bool]:
     module = importlib.import_module(framework.module)
     if not is_framework(module, framework):
         raise ImportError(f"another package named {framework.module} hides it")
-    recorder = Recorder(lambda fact: None, metrics_in(CollectorRegistry()), Settings())
+    recorder = Recorder(Outlet(), metrics_in(CollectorRegistry()), Settings())
     adapter = pkgutil.resolve_name(framework.adapter)(framework, version, recorder)
     try:
         adapter.attach()

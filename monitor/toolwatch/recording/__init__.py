@@ -2,7 +2,7 @@
 
 from .call import Earlier, TrackedCall
 from .execution import CURRENT_EXECUTION, Execution
-from .recorder import Recorder
+from .recorder import Outlet, Recorder
 from .run import Run
 
-__all__ = ["CURRENT_EXECUTION", "Earlier", "Execution", "Recorder", "Run", "TrackedCall"]
+__all__ = ["CURRENT_EXECUTION", "Earlier", "Execution", "Outlet", "Recorder", "Run", "TrackedCall"]

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
-import time
+from time import time
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from opentelemetry.trace import get_current_span
+from opentelemetry.trace import SpanContext, get_current_span
 
 from toolwatch_detectors import facts as f
+from toolwatch_detectors.routine import HARMLESS, STEPS
 
 from . import text
 from .execution import Execution
+from .watch import Twins, Watch
 
 if TYPE_CHECKING:
     from .run import Run
-
-Twins = tuple[f.Session, str, str, str | None]
-"""Session, branch, tool and digest: what a call shares with its repeats."""
 
 
 class Earlier(NamedTuple):
@@ -28,31 +26,18 @@ class Earlier(NamedTuple):
     state: Literal["answered", "failed", "aborted", "unanswered"]
 
 
-class Watch:
-    """What the runs of this process share about a call."""
-
-    __slots__ = ("call", "earlier", "forgotten", "id", "missed", "numbers", "stored", "twins", "unpaired")
-
-    def __init__(self, call: f.Call, id: str) -> None:
-        self.call = call
-        self.id = id
-        self.numbers = itertools.count()
-        self.earlier: tuple[str, str, f.EarlierState] | None = None
-        self.twins: Twins | None = None
-        """Set once the call has started."""
-        self.stored = self.missed = self.unpaired = self.forgotten = False
-
-
 class TrackedCall:
     __slots__ = (
-        "_erased", "agent", "branch", "call", "completed", "executing", "owed", "run", "unwritten", "watch",
+        "_erased", "agent", "branch", "call", "completed",
+        "executing", "owed", "run", "twins", "unwritten", "watch",
     )  # fmt: skip
 
     def __init__(self, run: Run, watch: Watch, branch: str, agent: object) -> None:
         self.run = run
         self.watch = watch
-        self.call = watch.call
+        self.call = call = watch.call
         self.branch = branch
+        self.twins: Twins = run.session, branch, call.tool, call.args
         self.agent = agent
         self.executing = 0
         self.completed = self._erased = False
@@ -72,23 +57,32 @@ class TrackedCall:
         # A sibling may be held up before it starts, by a callback that waits for a person or a rate limit.
         return run.outcome is None and not run.parked and any(t.watch.twins is None for t in list(run.open))
 
-    def emit(self, fact: f.Fact) -> None:
+    def note(
+        self, kind: type[f.Fact], fields: dict[str, Any] | None = None, place: SpanContext | None = None
+    ) -> int:
+        """State a fact, and return its number. A routine one should name no field that has its default."""
         watch = self.watch
-        fact.watch, fact.seq, fact.run, fact.time = watch.id, next(watch.numbers), self.run.id, time.time()
-        self.run.recorder.emit(fact)
+        seq = next(watch.numbers)
+        watch.notes.append((kind, seq, self.run, time(), place, fields))
+        # Tested after the append, since another thread may publish the call at any moment.
+        if watch.published or seq not in STEPS[kind] or (fields and not HARMLESS.issuperset(fields)):
+            self.run.recorder.publish(watch)
+        return seq
 
     def requested(self, *, copies: int = 1, earlier: Earlier | None = None) -> None:
         """Report all calls of a model response before any starts, or they look like repeats of each other."""
-        self.follows(earlier)
-        self.run.recorder.open(self)
-        self.emit(f.Requested(self.call, copies=copies))
+        run = self.run
+        if earlier is not None or self.twins in run.recorder.unseen:
+            self.follows(earlier)
+        run.recorder.open(self)
+        self.note(f.Requested, None if copies == 1 else {"copies": copies})
 
     def follows(self, history: Earlier | None) -> None:
         """Note which call this one would repeat. `requested` does it for a call that is new."""
         watch, call, recorder = self.watch, self.call, self.run.recorder
         if watch.earlier is not None:
             return
-        unseen = recorder.unseen.get((call.session, self.branch, call.tool, call.args))
+        unseen = recorder.unseen.get(self.twins)
         if history is not None:
             key = text.name(history.key)
             known = recorder.known(call.session, key)
@@ -117,7 +111,7 @@ class TrackedCall:
         )
 
     def asked(self, request: str) -> None:
-        self.emit(traced(f.Asked(self.call, request=text.name(request))))
+        self.note(f.Asked, {"request": text.name(request)}, _here())
 
     def decided(
         self,
@@ -129,29 +123,24 @@ class TrackedCall:
         wait: float | None = None,
     ) -> None:
         self.run.recorder.open(self)
-        fact = f.Decided(self.call, request=text.name(request), approved=approved, wait=wait)
-        fact.denied_before, fact.answered = denied_before, answered
-        self.emit(traced(fact))
+        fields = {"request": text.name(request), "approved": approved, "wait": wait}
+        self.note(f.Decided, fields | {"denied_before": denied_before, "answered": answered}, _here())
 
     def start(self, args: Any = None, **traits: Any) -> Execution:
         """The tool's own code is being entered. `traits` are fields of `Started`."""
-        fact = traced(f.Started(self.call, **traits))
-        fact.stores = self.run.stores
-        if self.watch.earlier is not None:
-            fact.earlier, fact.earlier_id, fact.earlier_state = self.watch.earlier
-        self.run.recorder.open(self)
-        execution = Execution(self, fact, args)
-        self.emit(fact)
-        return execution
+        return Execution(self, args, traits)
 
     def held(self) -> None:
-        self.emit(f.Held(self.call))
+        self.note(f.Held)
 
     def queued(self) -> None:
-        self.emit(f.Queued(self.call))
+        self.note(f.Queued)
 
     def stored(self, response: f.Response = "real", *, ends_turn: bool = False) -> None:
-        self.emit(f.Stored(self.call, response=response, ends_turn=ends_turn))
+        if response == "real":
+            self.note(f.Stored, {"ends_turn": True} if ends_turn else None)
+        else:
+            self.note(f.Stored, {"response": response, "ends_turn": ends_turn})
         if response == "made_up":
             return
         if self.run.trouble:
@@ -164,25 +153,27 @@ class TrackedCall:
         if ends_turn:
             self._seen()
         if not self.owed or self.run.outcome is not None:
+            self.watch.over = self.completed and not self.owed
             self.release()
 
     def not_stored(self, error_type: str = "", *, cause: f.Disruption = "write_failed") -> None:
         self.unwritten = False
-        self.emit(f.NotStored(self.call, cause=cause, error_type=text.name(error_type)))
+        self.note(f.NotStored, {"cause": cause, "error_type": text.name(error_type)})
 
     def removed(self, cause: f.Removal, by: str = "") -> None:
         """Call it on the run that holds the call (see `Recorder.open_calls`), whoever did the removing."""
         if self.run.outcome is None:
             self.run.recorder.open(self)
             self._erased = cause in ("deleted", "rewound")
-        self.emit(traced(f.Removed(self.call, cause=cause, by=text.name(by), parked=self.run.parked)))
+        self.note(f.Removed, {"cause": cause, "by": text.name(by), "parked": self.run.parked}, _here())
         if self.run.outcome is not None:
             self.owed = False
             self.release()
 
     def shown(self) -> None:
-        self.emit(f.Shown(self.call))
+        self.note(f.Shown)
         self._seen()
+        self.watch.over = self.completed and not self.unwritten
         self.release()
 
     def request_failed(self) -> None:
@@ -190,19 +181,20 @@ class TrackedCall:
         watch, recorder = self.watch, self.run.recorder
         if self.completed and watch.twins is not None and not watch.forgotten:
             self.owed = watch.missed = True
+            watch.over = False
             recorder.unseen[watch.twins] = watch
             recorder.open(self)
 
     def omitted(self, removal: f.Removal = "left_out") -> None:
         cause, by = self.run.trouble[:2] if self.run.trouble else (None, "")
-        self.emit(traced(f.Omitted(self.call, removal=removal, cause=cause, by=by)))
+        self.note(f.Omitted, {"removal": removal, "cause": cause, "by": by}, _here())
         self.owed = False
         self.release()
 
     def unpaired(self, missing: Literal["result", "call"]) -> None:
         if not self.watch.unpaired:
             self.watch.unpaired = True
-            self.emit(traced(f.Unpaired(self.call, missing=missing)))
+            self.note(f.Unpaired, {"missing": missing}, _here())
 
     def handled(self) -> None:
         """The app turned this call's exception into a response, so it disrupts nothing."""
@@ -230,17 +222,15 @@ class TrackedCall:
         """Leave a gap in the watch, which makes its verdicts inconclusive. Later runs start a new one."""
         next(self.watch.numbers)
         self.held()
-        self.run.recorder.forget(self.call)
+        self.run.recorder.disown(self.call)
 
     def _seen(self) -> None:
-        self.owed = self.watch.missed = False
-        unseen, twins = self.run.recorder.unseen, self.watch.twins
+        watch, unseen = self.watch, self.run.recorder.unseen
+        self.owed = watch.missed = False
         # A run may still show the model a result that is gone from the history, but no later one will.
-        if self.completed and not self._erased and twins is not None and unseen.get(twins) is self.watch:
-            unseen.pop(twins, None)
+        if self.completed and not self._erased and unseen.get(watch.twins) is watch:
+            unseen.pop(watch.twins, None)
 
 
-def traced(fact: Any) -> Any:
-    context = get_current_span().get_span_context()
-    fact.trace_id, fact.span_id, fact.sampled = context.trace_id, context.span_id, context.trace_flags.sampled
-    return fact
+def _here() -> SpanContext:
+    return get_current_span().get_span_context()

@@ -1,11 +1,13 @@
 """Digests of arguments: equal on every replica for equal arguments, and useless without the key."""
 
-import hashlib
+from hashlib import blake2b
 from typing import Any
 
 MAX_SIZE = 65_536
 """Arguments with more characters than this, each value counting for 16 more, get no digest."""
 _MAX_DEPTH = 32
+_FEW, _SHORT = 16, 2000
+"""So many names and values of this length are within `MAX_SIZE`."""
 _SIZED = (dict, str, list, tuple, bytes)
 _NUMBERS = (int, float)
 
@@ -16,13 +18,33 @@ class _IncomparableError(Exception):
 
 def digest(arguments: Any, key: bytes) -> str | None:
     """None for arguments that are too large, cyclic or not made of JSON's types and bytes."""
-    parts: list[str] = []
     try:
-        _write(arguments, parts, MAX_SIZE, 0)
+        text = _flat(arguments) if type(arguments) is dict else None
+        if text is None:
+            parts: list[str] = []
+            _write(arguments, parts, MAX_SIZE, 0)
+            text = "".join(parts)
     except (_IncomparableError, TypeError, ValueError):
         return None
-    text = "".join(parts).encode("utf-8", "surrogatepass")
-    return hashlib.blake2b(text, key=key, digest_size=12).hexdigest()
+    return blake2b(text.encode("utf-8", "surrogatepass"), key=key, digest_size=12).hexdigest()
+
+
+def _flat(arguments: dict[Any, Any]) -> str | None:
+    """What `_write` would write, for the usual arguments: a few short strings and whole numbers."""
+    if len(arguments) > _FEW:
+        return None
+    text = f"d{len(arguments)}:"
+    for name in sorted(arguments):
+        item = arguments[name]
+        if type(name) is not str or len(name) > _SHORT:
+            return None
+        if type(item) is str and len(item) <= _SHORT:
+            text += f"s{len(name)}:{name}s{len(item)}:{item}"
+        elif type(item) is int:
+            text += f"s{len(name)}:{name}{item};"
+        else:
+            return None
+    return text
 
 
 def _write(value: Any, parts: list[str], room: int, depth: int) -> int:
@@ -40,12 +62,7 @@ def _write(value: Any, parts: list[str], room: int, depth: int) -> int:
     elif isinstance(value, dict):
         parts.append(f"d{len(value)}:")
         for name in sorted(value):
-            item = value[name]
-            if type(name) is str and type(item) is str and (size := 32 + len(name) + len(item)) <= room:
-                room -= size
-                parts.append(f"s{len(name)}:{name}s{len(item)}:{item}")
-            else:
-                room = _write(item, parts, _write(name, parts, room, depth + 1), depth + 1)
+            room = _write(value[name], parts, _write(name, parts, room, depth + 1), depth + 1)
     elif isinstance(value, str):
         parts += f"s{len(value)}:", value
     elif isinstance(value, bytes):

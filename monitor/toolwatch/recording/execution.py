@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import time
 from contextvars import ContextVar
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal
+
+from opentelemetry.context import Context, get_current
+from opentelemetry.trace import Span, get_current_span
 
 from toolwatch_detectors.facts import Effect, Ended, Outcome, Started
 
@@ -26,11 +29,13 @@ _NOTHING_SENT = frozenset({"ConnectTimeout", "ConnectTimeoutError", "ConnectionT
 
 class Execution:
     __slots__ = (
-        "_args", "_clock", "_displaced", "_started",
-        "ended", "had_effect", "parent", "read_denial", "tracked",
+        "_args", "_clock", "_displaced", "_seq", "context", "ended",
+        "had_effect", "parent", "place", "read_denial", "span", "tracked",
     )  # fmt: skip
 
-    def __init__(self, tracked: TrackedCall, started: Started, args: Any) -> None:
+    def __init__(self, tracked: TrackedCall, args: Any, traits: dict[str, Any]) -> None:
+        run, watch = tracked.run, tracked.watch
+        recorder = run.recorder
         self.tracked = tracked
         self.had_effect = False
         self.ended: bool = False
@@ -38,21 +43,33 @@ class Execution:
         self.parent = None if parent is None or parent.ended else parent
         self.read_denial = False
         """Set by the adapter when the tool looks at the denial that it was handed."""
-        self._started = started
-        recorder, watch, call = tracked.run.recorder, tracked.watch, tracked.call
+        self.context: Context | None = get_current()
+        self.place = get_current_span(self.context).get_span_context()
+        """The span that the execution's own span and its findings go under."""
+        self.span: Span | None = None
+        """Its own span, if that had to be begun early."""
         self._args = self._content(args) if recorder.content else None  # now, before the tool can change them
+        if not run.stores:
+            traits["stores"] = False
+        if watch.earlier is not None:
+            traits["earlier"], traits["earlier_id"], traits["earlier_state"] = watch.earlier
+            recorder.refer_to(tracked.call._replace(key=watch.earlier[0]))
+        if tracked not in run.open:
+            recorder.open(tracked)
         tracked.executing += 1
-        tracked.run.executing += 1
-        watch.twins = twins = watch.twins or (call.session, tracked.branch, call.tool, call.args)
+        run.executing += 1
+        watch.twins = twins = watch.twins or tracked.twins
         self._displaced = recorder.unseen.get(twins)
         if not watch.forgotten:
             recorder.unseen[twins] = watch
-        self._clock = time.perf_counter()
+        recorder.outlet.started(self)
+        self._seq = tracked.note(Started, traits, self.place)
+        self._clock = perf_counter()
 
     def effect(self) -> None:
         if not self.had_effect:
             self.had_effect = True
-            self.tracked.emit(Effect(self.tracked.call, execution=self._started.seq))
+            self.tracked.note(Effect, {"execution": self._seq})
             if self.parent is not None and not self.parent.ended:
                 self.parent.effect()  # a nested agent's effect is also that of the tool that runs the agent
 
@@ -64,51 +81,51 @@ class Execution:
         is_error: bool = False,
     ) -> None:
         """`is_error` says that the result itself reports a failure."""
-        fact = Ended(self.tracked.call)
-        fact.outcome = outcome
-        if is_error:
-            fact.error_type = "error result"
+        fields: dict[str, Any] = {"error_type": "error result"} if is_error else {}
         if self.tracked.run.recorder.content:
-            fact.result = self._content(result)
-        self._end(fact)
+            fields["result"] = self._content(result)
+        self._end(outcome, fields)
 
     def fail(self, error: BaseException, *, timed_out: bool = False) -> None:
         tracked, run = self.tracked, self.tracked.run
         outcome: Outcome = "timed_out" if timed_out or is_timeout(error) else "raised"
-        fact = Ended(tracked.call, outcome=outcome, error_type=text.name(type(error).__name__))
+        fields: dict[str, Any] = {"error_type": text.name(type(error).__name__)}
         if isinstance(error, CANCELLATIONS) and not timed_out:
-            fact.outcome = "cancelled"
-            fact.cause, fact.by = run.why_cancelled()
+            outcome = "cancelled"
+            fields["cause"], fields["by"] = run.why_cancelled()
         else:
             run.trouble = run.trouble or ("sibling_failed", tracked.call.tool, tracked)
-            fact.error_message = self._content(error)
-        self._end(fact)
+            fields["error_message"] = self._content(error)
+        self._end(outcome, fields)
 
-    def _end(self, fact: Ended) -> None:
+    def _end(self, outcome: Outcome, fields: dict[str, Any]) -> None:
+        """`fields` are those of `Ended`."""
         if self.ended:
             return
         self.ended = True
-        tracked, started = self.tracked, self._started
-        fact.execution, fact.duration = started.seq, time.perf_counter() - self._clock
-        fact.trace_id, fact.span_id, fact.sampled = started.trace_id, started.span_id, started.sampled
-        fact.read_denial, fact.arguments = self.read_denial, self._args
+        tracked = self.tracked
+        run = tracked.run
+        fields["execution"], fields["duration"] = self._seq, perf_counter() - self._clock
+        if outcome != "returned":
+            fields["outcome"] = outcome
+        if self.read_denial:
+            fields["read_denial"] = True
+        if self._args is not None:
+            fields["arguments"] = self._args
         tracked.executing -= 1
-        tracked.run.executing -= 1
+        run.executing -= 1
         declined = self.read_denial and not self.had_effect
-        if fact.outcome == "returned" and not declined:
+        if outcome == "returned" and not declined:
             tracked.completed = tracked.owed = True
-            tracked.unwritten = tracked.run.stores
-            if fact.error_type and not self.had_effect:
+            tracked.unwritten = run.stores
+            if "error_type" in fields and not self.had_effect:
                 self._step_back()
-        elif (
-            declined
-            or fact.outcome in ("paused", "deferred")
-            or (fact.outcome == "raised" and not self.had_effect)
-        ):
+        elif declined or outcome in ("paused", "deferred") or (outcome == "raised" and not self.had_effect):
             self._step_back()
-        self._displaced = self.parent = None
-        tracked.emit(fact)
-        if tracked.run.outcome is not None:
+        run.recorder.outlet.ended(self, outcome, fields)
+        self._displaced = self.parent = self.context = self.span = None
+        tracked.note(Ended, fields, self.place)
+        if run.outcome is not None:
             tracked.release()
 
     def _step_back(self) -> None:

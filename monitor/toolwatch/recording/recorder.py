@@ -1,21 +1,40 @@
-"""The process's memory of its calls, which lasts as long as the engine's."""
+"""The process's memory of its calls: the latest routine ones, and those that the engine holds."""
 
+import contextlib
 import hashlib
 import threading
-from collections.abc import Callable
+from collections import deque
+from typing import Any
 
-from toolwatch_detectors.facts import Call, Fact, Session
+from toolwatch_detectors.facts import Call, Fact, Outcome, Session
 
 from ..health import Health
 from ..settings import Settings
 from . import text
-from .call import TrackedCall, Twins, Watch
+from .call import TrackedCall
+from .execution import Execution
 from .run import Run
+from .watch import Twins, Watch
+
+
+class Outlet:
+    """Where a recorder reports to. No method may raise. This one discards everything."""
+
+    def emit(self, fact: Fact) -> None:
+        """The facts of a routine call come late or never."""
+
+    def started(self, execution: Execution) -> None:
+        """Told of every execution, at once."""
+
+    def ended(self, execution: Execution, outcome: Outcome, fields: dict[str, Any]) -> None:
+        """`fields` are those of `Ended` that differ from their defaults."""
 
 
 class Recorder:
-    def __init__(self, emit: Callable[[Fact], None], health: Health, settings: Settings) -> None:
-        self.emit = emit
+    def __init__(self, outlet: Outlet, health: Health, settings: Settings) -> None:
+        self.outlet = outlet
+        self.eager = False
+        """Hold nothing back, because the facts are wanted beyond this process."""
         self.health = health
         self.content = (
             text.Content(settings.max_content_length, settings.redact) if settings.capture_content else None
@@ -23,18 +42,27 @@ class Recorder:
         self._hash_user_ids = settings.hash_user_ids
         self._key = hashlib.sha256(settings.digest_key.get_secret_value().encode()).digest()
         self._max_watches = 2 * settings.max_calls
+        # Keeping more routine calls than this costs the agent its processor's cache.
+        self._max_latest = max(1, settings.max_calls // 40)
+        self._make_room_at = self._max_latest + 1 + self._max_latest // 8
+        self._begin()
+
+    def _begin(self) -> None:
         self._lock = threading.RLock()
         self._watches: dict[tuple[Session, str], Watch] = {}
+        self._latest: deque[Watch] = deque()
+        self._strangers: set[tuple[Session, str]] = set()
+        """Calls that the engine holds without a watch here. It must hear all that a new one notes."""
         self._open: dict[Session, dict[Run, None]] = {}
         """The runs that have an open call."""
-        self.unseen: dict[Twins, Watch] = {}
+        self.unseen: dict[Twins | None, Watch] = {}
         """By tool and arguments, the latest call that started and whose result the model has not seen."""
 
     def session(self, framework: str, app: object, user_id: object, session_id: object) -> Session:
-        user = text.name(user_id)
+        app, user, session_id = text.names(app, user_id, session_id)
         if self._hash_user_ids and user:
             user = hashlib.blake2b(user.encode(), key=self._key, digest_size=16).hexdigest()
-        return Session(framework, text.name(app), user, text.name(session_id))
+        return Session(framework, app, user, session_id)
 
     def run(self, session: Session, *, stores: bool = True) -> Run:
         """Begin a run. `stores` is False when it has no store, or one whose writes cannot be seen."""
@@ -47,19 +75,68 @@ class Recorder:
         """The calls that live runs have not finished with, and stored results that dead runs still owe."""
         return [tracked for run in list(self._open.get(session, ())) for tracked in list(run.open)]
 
+    def has_open_calls(self, session: Session) -> bool:
+        return session in self._open
+
     def known(self, session: Session, key: str) -> Watch | None:
         return self._watches.get((session, key))
 
-    def watch(self, call: Call, watch_id: str) -> Watch:
-        watch = self._watches.setdefault(call[:2], Watch(call, watch_id))
-        if len(self._watches) > self._max_watches:  # only if the engine has stopped saying what it forgot
-            with self._lock:
-                self.forget(next(iter(self._watches.values())).call)
-            self.health.dropped("calls")
+    def keep(self, new: Watch) -> Watch:
+        """Returns the call's watch: the new one, unless it has one already."""
+        key = new.call[:2]
+        watch = self._watches.setdefault(key, new)
+        if watch is not new or self.eager or key in self._strangers:  # a second run is not routine
+            self.publish(watch)
+        self._latest.append(watch)
+        if len(self._latest) >= self._make_room_at:
+            self._make_room()
         return watch
 
+    def publish(self, watch: Watch) -> None:
+        """Give the engine the call's facts, so far and from now on."""
+        if watch.forgotten and not watch.published:
+            self._strangers.add(watch.call[:2])
+        for fact in watch.facts():
+            self.outlet.emit(fact)
+
+    def refer_to(self, earlier: Call) -> None:
+        """A fact is about to name this call, so the engine needs to know it."""
+        if (watch := self._watches.get(earlier[:2])) is not None:
+            self.publish(watch)
+        else:
+            self._strangers.add(earlier[:2])
+
+    def unfinished(self) -> list[Watch]:
+        """The routine calls that are under way."""
+        return [watch for watch in list(self._latest) if not (watch.published or watch.over)]
+
+    def _make_room(self) -> None:
+        """Several at a time, which is cheaper. The engine gets the calls that are not over."""
+        latest, watches, unseen = self._latest, self._watches, self.unseen
+        with contextlib.suppress(IndexError):  # another thread is at it too
+            for _ in range(len(latest) - self._max_latest):
+                watch = latest.popleft()
+                if watch.published or not watch.over or watch.twins in unseen:
+                    self.publish(watch)
+                elif not watch.forgotten:
+                    watch.forgotten = True
+                    watches.pop(watch.call[:2], None)
+        while len(watches) > self._max_watches:  # only if the engine has stopped saying what it forgot
+            with self._lock:
+                self.forget(next(iter(watches.values())).call)
+            self.health.dropped("calls")
+        if len(self._strangers) > self._max_watches:
+            self._strangers.clear()
+
+    def disown(self, call: Call) -> None:
+        """End the call's watch, though the engine still holds its facts."""
+        self.forget(call)
+        self._strangers.add(call[:2])
+
     def forget(self, call: Call) -> None:
-        watch = self._watches.pop(call[:2], None)
+        key = call[:2]
+        self._strangers.discard(key)
+        watch = self._watches.pop(key, None)
         if watch is None:
             return
         watch.forgotten = True
@@ -93,7 +170,9 @@ class Recorder:
                     self._open.pop(run.session, None)
 
     def heartbeat(self) -> None:
-        """Say which finished calls only wait for the rest of their run, and have not stalled."""
+        """Let the engine time what is still open, and say which results only wait for their run."""
+        for watch in self.unfinished():
+            self.publish(watch)
         for session in list(self._open):
             for tracked in self.open_calls(session):
                 if tracked.awaits_its_run:
@@ -101,5 +180,4 @@ class Recorder:
 
     def after_fork(self) -> None:
         """The parent goes on with its calls; the child starts with none."""
-        self._lock = threading.RLock()
-        self._watches, self._open, self.unseen = {}, {}, {}
+        self._begin()

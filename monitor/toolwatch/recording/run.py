@@ -13,6 +13,7 @@ from . import text
 from .call import TrackedCall
 from .digest import digest
 from .execution import CANCELLATIONS
+from .watch import Watch
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -23,7 +24,6 @@ class Run:
         self.recorder = recorder
         self.session = session
         self.stores = stores
-        self.id = os.urandom(8).hex()  # not `random`: an app may seed it, or rely on its sequence
         self.open: dict[TrackedCall, None] = {}
         self.listed = False
         self.executing = 0
@@ -35,8 +35,15 @@ class Run:
         self.trouble: tuple[Disruption, str, TrackedCall | None] | None = None
         """The first failure that nobody has handled, who had it, and in which call."""
         self._blind = False
+        self._ids: dict[int, str] = {}
         self._numbers = itertools.count()
         self._key: bytes | None = None
+
+    @property
+    def id(self) -> str:
+        """Made on first use, which a run of routine calls never comes to."""
+        # Not `random`: an app may seed it, or rely on its sequence.
+        return self._ids.get(0) or self._ids.setdefault(0, os.urandom(8).hex())
 
     def call(
         self, key: str, id: object, tool: object, args: Any, *, branch: str = "", agent: object = None
@@ -46,11 +53,9 @@ class Run:
         A repeat is looked for among calls of the same `branch`. `agent` is for the adapter's own use:
         whatever tells it whose model request owes the result.
         """
-        key = text.name(key)
-        watch = self.recorder.known(self.session, key)
-        if watch is None:
-            call = Call(self.session, key, text.name(id), text.name(tool), self.digest(args))
-            watch = self.recorder.watch(call, f"{self.id}.{next(self._numbers)}")
+        key, id, tool = text.names(key, id, tool)
+        call = Call(self.session, key, id, tool, self.digest(args))
+        watch = self.recorder.keep(Watch(call, self, next(self._numbers)))
         tracked = TrackedCall(self, watch, branch, agent)
         if self._blind:
             tracked.abandon()
@@ -81,7 +86,7 @@ class Run:
             outcome, cause = "failed", cause or "run_failed"
         self.outcome, self.caller_left = outcome, None
         for tracked in list(self.open):
-            tracked.emit(RunEnded(tracked.call, outcome=outcome, cause=cause, by=by, error_type=error_type))
+            tracked.note(RunEnded, {"outcome": outcome, "cause": cause, "by": by, "error_type": error_type})
             tracked.release()
 
     def blind(self) -> None:

@@ -20,6 +20,13 @@ _NOT_ENTERED = object()
 
 
 class Dispatch:
+    """It reads a context's `_event_actions`, since on 2.17 reading `actions` changes the state's delta."""
+
+    __slots__ = (
+        "_args", "_completed", "_execution", "_given", "_past",
+        "broke_off", "context", "denial", "node", "run", "tool",
+    )  # fmt: skip
+
     def __init__(self, run: AdkRun, tool: Any, context: Any, args: Any, node: Any = None) -> None:
         self.run = run
         self.tool = tool
@@ -36,7 +43,6 @@ class Dispatch:
     def failed(self, error: Exception) -> None:
         self.run.failed(error)
 
-    @guarded
     def enters(self, tool: Any, kwargs: Any) -> bool:
         """Whether this `run_async` is the dispatched call, and not one that a tool or callback makes."""
         if tool is not self.tool or self._execution or "tool_context" not in kwargs:
@@ -50,15 +56,14 @@ class Dispatch:
         self._args = dict(args)
         return self.context is kwargs["tool_context"]
 
-    @guarded
     def start(self) -> Execution | None:
         run, context = self.run, self.context
         if context is None or self._execution:
             return None
         invocation = context._invocation_context
         past = self._past or self._identify()
-        tracked = run.tracked.get(past) or run.track(past)
-        tracked.agent = run.lane(invocation)
+        tracked = past.tracked or run.track(past)
+        tracked.agent = run.asker_lane if invocation is run.asker else run.lane(invocation)
         if not run.wrote and not run.live and past.event is not None and not past.asked:
             self._check_the_store_is_seen(past)
         traits = _traits(self.tool)
@@ -82,20 +87,19 @@ class Dispatch:
         actual = self._digest(past, self._args) if approved and not edited else None
         return {"gated": True, "approval": True, "approved_args": approved, "actual_args": actual}
 
-    @guarded
     def finish(self, result: Any) -> None:
         execution, self._execution = self._execution, None
         if execution is None:
             return
         tool, context = self.tool, self.context
-        if ev.asks(context.actions, context.function_call_id):
+        if ev.asks(context._event_actions, context.function_call_id):
             execution.finish(result, "paused")
             return
         if self.broke_off:
             execution.fail(TimeoutError())
             return
         self._completed = True
-        answers_later = tool.is_long_running or vars(tool).get("_defers_response")
+        answers_later = tool.is_long_running or tool.__dict__.get("_defers_response")
         if type(result) is AsyncGeneratorType or (answers_later and self.node is None and not result):
             execution.finish(None, "deferred")
             return
@@ -113,13 +117,12 @@ class Dispatch:
             return
         execution.fail(error, timed_out=_went_unanswered(error) or _went_unanswered(error.__cause__))
 
-    @guarded
     def responded(self) -> None:
         """The tool or a callback has produced a response."""
-        context = self.context
-        if self._past is not None and self.run.run.trouble:
+        if self.run.run.trouble and self._past is not None:
             self.run.track(self._past).handled()
-        if context.function_call_id in context.actions.requested_tool_confirmations:
+        asked = self.context._event_actions.requested_tool_confirmations
+        if asked and self.context.function_call_id in asked:
             past = self._identify()
             memory = self.run.adapter.stores.memory
             given = self._args if self._given is _NOT_ENTERED else self._given
@@ -152,21 +155,19 @@ class Dispatch:
         return self._past
 
     def _from_history(self) -> PastCall | None:
-        context, invocation = self.context, self.context._invocation_context
-        calls = self.run.history.latest(
-            context.function_call_id, self.tool.name, invocation.agent.name, invocation.branch
-        )
+        history, id = self.run.history, self.context.function_call_id
+        calls = history.by_id.get(id, [])
+        if len(calls) == 1 and calls[0].tracked:
+            return calls[0]
+        invocation = self.context._invocation_context
+        calls = history.latest(id, self.tool.name, invocation.agent.name, invocation.branch)
         if len(calls) > 1:
-            fresh = [
-                call
-                for call in calls
-                if not (call in self.run.tracked and self.run.tracked[call].watch.twins)
-            ]
+            fresh = [call for call in calls if not (call.tracked and call.tracked.watch.twins)]
             calls = [call for call in calls if ev.same(call.args, self._args)] or fresh or calls
         if not calls:
             return None
         call = calls[0]
-        if call in self.run.tracked:
+        if call.tracked:
             return call
         resumed = call.asked or (
             call.event is not None and call.event.invocation_id == invocation.invocation_id
@@ -194,7 +195,7 @@ class Dispatch:
 
 
 def _traits(tool: Any) -> dict[str, Any]:
-    fields, traits = vars(tool), {}
+    fields, traits = tool.__dict__, {}
     if fields.get("_require_confirmation") is True:
         traits["gated"] = True
     if tool.name in _NO_SIDE_EFFECT or ("_mcp_tool" in fields and _hints_read_only(fields["_mcp_tool"])):

@@ -45,6 +45,7 @@ class Exchanges:
                     self._answered.add(label)
                     if not calls:
                         del waiting[label]
+        self.has_halves = bool(waiting or self._orphans)
 
     def unpaired(self) -> list[tuple[Any, Literal["result", "call"]]]:
         halves: list[tuple[Any, Literal["result", "call"]]] = [(result, "call") for result in self._orphans]

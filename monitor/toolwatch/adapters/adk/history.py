@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from toolwatch_detectors.facts import Removal, Response
 
-from ...recording import Earlier
+from ...recording import Earlier, TrackedCall
 from . import events as ev
 
 State = Literal["unanswered", "waiting", "denied", "refused", "aborted", "failed", "answered"]
@@ -34,6 +34,8 @@ class PastCall:
     removed: Removal | None = None
     rank: int = 0
     """Its place among the calls of its tool."""
+    tracked: TrackedCall | None = None
+    """Set once the run has taken it up."""
 
 
 @dataclass(slots=True, eq=False)
@@ -54,7 +56,8 @@ class Answer(NamedTuple):
     answered: bool
 
 
-class Reply(NamedTuple):
+@dataclass(slots=True)
+class Reply:
     call: PastCall
     kind: Response
 
@@ -72,7 +75,7 @@ class History:
         self.questions: dict[str, Question] = {}
         self.nodes: dict[str, PastCall] = {}
         """By path, the tool nodes whose output is still to come."""
-        self._by_id: dict[str, list[PastCall]] = {}
+        self.by_id: dict[str, list[PastCall]] = {}
         self._by_tool: dict[str, list[PastCall]] = {}
 
     def read(self, event: Any, before: Sequence[Any]) -> list[Entry]:
@@ -118,7 +121,7 @@ class History:
 
     def _reply(self, event: Any, response: Any, taken: list[PastCall]) -> Reply | None:
         id = response.id
-        group = self._by_id.get(id or "")
+        group = self.by_id.get(id or "")
         if not group:
             return None
         call = group[0]
@@ -136,7 +139,7 @@ class History:
 
     def latest(self, id: str | None, tool: str | None, author: str, branch: str | None) -> list[PastCall]:
         """The calls that an id means now. There are several if one model response gave them the same id."""
-        calls = self._by_id.get(id or "", [])
+        calls = self.by_id.get(id or "", [])
         if len(calls) < 2:
             return calls
         last = calls[-1]
@@ -179,7 +182,7 @@ class History:
 
     def add(self, call: PastCall) -> PastCall:
         self.calls.append(call)
-        self._by_id.setdefault(call.id, []).append(call)
+        self.by_id.setdefault(call.id, []).append(call)
         same_tool = self._by_tool.setdefault(call.tool, [])
         call.rank = len(same_tool)
         same_tool.append(call)
@@ -187,7 +190,7 @@ class History:
 
     def _call(self, event: Any, position: int, part: Any) -> PastCall | None:
         id, tool, args = part.id or "", part.name or "", part.args or {}
-        for other in reversed(self._by_id.get(id, ())):
+        for other in reversed(self.by_id[id]) if id in self.by_id else ():
             if other.event is event and id and other.tool == tool and other.args == args:
                 other.copies += 1
                 return None
@@ -245,7 +248,7 @@ class History:
         if approved is None:
             return
         call = question.call
-        if same_id := self._by_id.get(call.id):  # the id means this call again, though a later one reused it
+        if same_id := self.by_id.get(call.id):  # the id means this call again, though a later one reused it
             same_id.remove(call)
             same_id.append(call)
         answered = call.state in ("answered", "failed", "refused")
@@ -257,7 +260,7 @@ class History:
             call.state = "unanswered" if approved else "refused" if answered else "denied"
 
     def _settle(self, reply: Reply, payload: Any) -> None:
-        call, kind = reply
+        call, kind = reply.call, reply.kind
         if kind == "placeholder":
             call.state = "waiting"
         elif kind == "made_up":

@@ -44,14 +44,15 @@ class RequestHooks:
     @guarded
     def _unanswered(self, kwargs: Any) -> None:
         if (run := CURRENT_RUN.get()) is not None:
-            for tracked in run.carried.pop(run.lane(kwargs["callback_context"]._invocation_context)[:3], ()):
+            for tracked in run.carried.pop(run.lane(kwargs["callback_context"]._invocation_context), ()):
                 tracked.request_failed()
 
     @guarded
     def _sent(self, run: AdkRun, args: Any, kwargs: Any, *, answered_by_app: bool) -> None:
-        given = dict(zip(("invocation_context", "llm_request"), args, strict=False)) | kwargs
-        context, request = given["invocation_context"], given["llm_request"]
-        lane = run.lane(context)
+        context = args[0] if args else kwargs["invocation_context"]
+        request = args[1] if len(args) > 1 else kwargs["llm_request"]
+        run.asker_lane = lane = run.lane(context)
+        run.asker = context
         owed = _owed(run, context, lane)
         if answered_by_app or context.run_config.support_cfc:
             for tracked, _ in owed:  # the app stood in for the model, and had the result before it
@@ -60,7 +61,7 @@ class RequestHooks:
         exchanges = Exchanges(request)
         stored = [past for _, past in owed if past.response is not None]
         held = exchanges.holding(stored, run.history) if stored else ()
-        carried = run.carried[lane[:3]] = []
+        carried = run.carried[lane] = []
         for tracked, past in owed:
             if past in held:
                 tracked.shown()
@@ -70,7 +71,8 @@ class RequestHooks:
         failed = run.run.trouble[2] if run.run.trouble else None
         if failed is None or not isinstance(failed.agent, Lane) or failed.agent.owes(lane):
             run.run.trouble = None  # the agent that failed has gone on
-        if not getattr(request, "previous_interaction_id", None):  # with one, the provider holds the rest
+        # With the id of a previous interaction, the provider holds the rest.
+        if exchanges.has_halves and not getattr(request, "previous_interaction_id", None):
             self._report_unpaired(run, context, exchanges)
 
     def _report_unpaired(self, run: AdkRun, context: Any, exchanges: Exchanges) -> None:
@@ -93,7 +95,8 @@ class RequestHooks:
 def _owed(run: AdkRun, context: Any, lane: Lane) -> list[tuple[TrackedCall, PastCall]]:
     owed = []
     for tracked in run.adapter.recorder.open_calls(run.run.session):
-        if not tracked.owed or not isinstance(tracked.agent, Lane) or not tracked.agent.owes(lane):
+        own = tracked.agent
+        if not tracked.owed or not (own is lane or (isinstance(own, Lane) and own.owes(lane))):
             continue
         if tracked.run is run.run:
             owed.append((tracked, run.past[tracked]))

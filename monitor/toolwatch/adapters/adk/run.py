@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import time
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from ...recording import Run, TrackedCall
 from ..base import guarded, restore
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 CURRENT_RUN: ContextVar[AdkRun | None] = ContextVar("toolwatch_adk_run", default=None)
 
 
-class Lane(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Lane:
     """Whose model request owes a result."""
 
     agent: str
@@ -29,12 +31,9 @@ class Lane(NamedTuple):
     """The in-memory services that the run writes to; "" stands for any other kind."""
 
     def owes(self, asking: Lane) -> bool:
-        return self[:2] == asking[:2] and self.scope in (None, asking.scope)
-
-
-def scope_of(context: Any) -> tuple[Any, Any]:
-    fields = context.__dict__
-    return fields.get("isolation_scope"), fields.get("node_path")
+        return (
+            self.agent == asking.agent and self.branch == asking.branch and self.scope in (None, asking.scope)
+        )
 
 
 class AdkRun:
@@ -64,14 +63,16 @@ class AdkRun:
         self.wrote = False
         self.began = time.time()
         self.history = History()
-        self.tracked: dict[PastCall, TrackedCall] = {}
         self.past: dict[TrackedCall, PastCall] = {}
-        self.carried: dict[tuple[Any, ...], list[TrackedCall]] = {}
+        self.carried: dict[Lane, list[TrackedCall]] = {}
         """By lane, the results that its latest request showed for the first time."""
         self.claimed: set[str] = set()
         """The ids of events that the write hook reads, so that nothing reads them twice."""
         self._read = 0
-        self._author = Lane("", None, None, self.stores)
+        self._lanes: dict[tuple[Any, ...], Lane] = {}
+        self._author = self.asker_lane = Lane("", None, None, self.stores)
+        self.asker: Any = None
+        """The invocation context of the latest model request, and so of the calls that follow it."""
         self._abort = abort
         self._task: asyncio.Task[Any] | None = None
         self._closing = False
@@ -89,19 +90,24 @@ class AdkRun:
 
     def lane(self, context: Any) -> Lane:
         """The lane of the agent that an invocation context belongs to."""
-        name = context.agent.name if context.agent else ""
-        return Lane(name, context.branch, scope_of(context), self.stores)
+        fields, agent = context.__dict__, context.agent  # a missing attribute is slow on a model
+        key = (
+            agent.name if agent else "",
+            context.branch,
+            (fields.get("isolation_scope"), fields.get("node_path")),
+        )
+        return self._lanes.get(key) or self._lanes.setdefault(key, Lane(*key, self.stores))
 
     def track(self, past: PastCall, *, new: bool = False) -> TrackedCall:
-        tracked = self.tracked.get(past)
+        tracked = past.tracked
         if tracked is None:
-            if self._author[:2] != (past.author, past.branch):
+            if self._author.agent != past.author or self._author.branch != past.branch:
                 self._author = Lane(past.author, past.branch, None, self.stores)
             branch = self.prefix + ev.lineage(past.branch) if past.branch else self.prefix
             tracked = self.run.call(
                 past.key, past.id, past.tool, past.args, branch=branch, agent=self._author
             )
-            self.tracked[past], self.past[tracked] = tracked, past
+            past.tracked, self.past[tracked] = tracked, past
             if new:
                 tracked.requested(copies=past.copies, earlier=self.history.earlier(past))
                 return tracked
@@ -134,7 +140,7 @@ class AdkRun:
         if self._closing or (error is None and (self.live or self._aborted())):
             error = asyncio.CancelledError()
         self.run.end(error)
-        self._task = None
+        self._task = self.asker = None
         if self.parent is not None:
             for tracked in list(self.run.open):
                 tracked.dismiss()  # its session is thrown away, so no later request can show the result

@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
+from collections.abc import Mapping
 from contextvars import ContextVar
+from dataclasses import dataclass
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ...recording import CURRENT_EXECUTION, Execution
 from ..base import guarded, restore
@@ -25,10 +27,12 @@ _GATES = frozenset({"FunctionTool", "BaseAuthenticatedTool"})
 _FUNCTIONS = (FunctionType, MethodType, functools.partial)
 
 
-class _Covered(NamedTuple):
-    owner: type
+@dataclass(slots=True)
+class _Covered:
+    attributes: Mapping[str, Any]
+    """Those of the class that defines `run_async`."""
     method: Any
-    """The `run_async` that the owner had once it was wrapped."""
+    """The `run_async` that it had once it was wrapped."""
     further_in: bool
 
 
@@ -66,7 +70,7 @@ class ToolHooks:
                 self.adapter.verify()  # if the runner has moved, no run begins to do it
             elif current is not None and current.node is context:
                 pass
-            elif type(vars(context).get("_node")).__name__.endswith("ToolNode"):
+            elif (node := getattr(context, "_node", None)) and type(node).__name__.endswith("ToolNode"):
                 self.adapter.report("node", False, "workflow tool nodes run", "a node ran past it")
             else:
                 self._cover(tool)
@@ -88,18 +92,21 @@ class ToolHooks:
 
     def _after_tool(self, wrapped: Any, manager: Any, args: Any, kwargs: Any) -> Any:
         dispatch = DISPATCH.get()
-        if dispatch is not None and dispatch.context is kwargs.get("tool_context"):
-            dispatch.responded()
+        try:
+            if dispatch is not None and dispatch.context is kwargs.get("tool_context"):
+                dispatch.responded()
+        except Exception as error:
+            self.failed(error)
         return wrapped(*args, **kwargs)
 
     def _cover(self, tool: Any) -> None:
         """Checked at every call: undoing a mock or another library's patch can take our wrap with it."""
-        cls = type(tool)
-        covered = self._covered.get(cls)
-        if covered is None or vars(covered.owner).get("run_async") is not covered.method:
-            covered = self._covered[cls] = self._cover_class(cls)
-        own = vars(tool).get("run_async")
-        if isinstance(own, _FUNCTIONS) and not covered.further_in and not self.adapter.is_patch(own):
+        covered = self._covered.get(type(tool))
+        if covered is None or covered.attributes.get("run_async") is not covered.method:
+            covered = self._covered[type(tool)] = self._cover_class(type(tool))
+        if covered.further_in:
+            return
+        if isinstance(own := vars(tool).get("run_async"), _FUNCTIONS) and not self.adapter.is_patch(own):
             tool.run_async = self.adapter.patch(own, self._run_own_async)
 
     def _cover_class(self, cls: type) -> _Covered:
@@ -112,7 +119,7 @@ class ToolHooks:
             wrap("_run_generator_as_node", self._body)  # from 2.17.0
         elif "BaseAuthenticatedTool" in gates:
             wrap("_run_async_impl", self._body)
-        return _Covered(owner, vars(owner).get("run_async"), not _GATES.isdisjoint(gates))
+        return _Covered(vars(owner), vars(owner).get("run_async"), not _GATES.isdisjoint(gates))
 
     def _run_own_async(self, wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
         dispatch = DISPATCH.get()
@@ -120,9 +127,12 @@ class ToolHooks:
 
     def _run_async(self, wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
         dispatch = DISPATCH.get()
-        if dispatch is None or not dispatch.enters(tool, kwargs) or self._covered[type(tool)].further_in:
-            return wrapped(*args, **kwargs)
-        return self._execute(dispatch, wrapped, args, kwargs)
+        try:
+            if dispatch and dispatch.enters(tool, kwargs) and not self._covered[type(tool)].further_in:
+                return self._execute(dispatch, wrapped, args, kwargs)
+        except Exception as error:
+            self.failed(error)
+        return wrapped(*args, **kwargs)
 
     def _invoke_callable(self, wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
         dispatch, target = DISPATCH.get(), args[0] if args else kwargs.get("target")
@@ -150,7 +160,10 @@ class ToolHooks:
         dispatch = DISPATCH.get()
         if dispatch is None or not hasattr(dispatch.tool, "_mcp_tool"):
             return await wrapped(*args, **kwargs)
-        dispatch.start()
+        try:
+            dispatch.start()
+        except Exception as fault:
+            dispatch.failed(fault)
         try:
             return await wrapped(*args, **kwargs)
         except Exception as error:
@@ -158,7 +171,11 @@ class ToolHooks:
             raise
 
     async def _execute(self, dispatch: Dispatch, wrapped: Any, args: Any, kwargs: Any) -> Any:
-        execution = dispatch.start()
+        try:
+            execution = dispatch.start()
+        except Exception as fault:
+            execution = None
+            dispatch.failed(fault)
         if execution is None:  # a function inside a subclass's `run_async`, which may time it out
             dispatch.broke_off = False
             try:
@@ -179,7 +196,10 @@ class ToolHooks:
             restore(CURRENT_EXECUTION, token)
             if denial is not None:
                 self._denials.pop(id(denial), None)
-        dispatch.finish(result)
+        try:
+            dispatch.finish(result)
+        except Exception as fault:
+            dispatch.failed(fault)
         return result
 
     @guarded

@@ -74,7 +74,8 @@ class Write:
         if not written and (isinstance(error, Exception) or self._as_kept() is None):
             self._refused(run, error)
             return
-        self._recall_requests(run)
+        if event.author == "user":
+            self._recall_requests(run)
         kept = self._as_kept()
         if kept is not None:
             run.claimed.add(kept.id)
@@ -121,12 +122,12 @@ class Write:
         else:
             cause, error_type = run.run.why_cancelled()
         for reply, _ in run.history.replies(self.event):
-            if reply.kind == "real" and (tracked := run.tracked.get(reply.call)):
+            if reply.kind == "real" and (tracked := reply.call.tracked):
                 tracked.not_stored(error_type, cause=cause)
 
     def _replied(self, run: AdkRun, reply: Reply, in_session: bool) -> None:
-        past, kind = reply
-        tracked = run.tracked.get(past) or run.track(past)
+        past, kind = reply.call, reply.kind
+        tracked = past.tracked or run.track(past)
         if kind == "placeholder" and tracked.completed:
             kind = "real"  # a callback asked for a confirmation after the tool had run
         # A node's output has no content, and goes to the next node.
@@ -162,8 +163,6 @@ class Write:
 
     def _recall_requests(self, run: AdkRun) -> None:
         """A run that loads only recent events may lack the request that is being answered, or its call."""
-        if self.event.author != "user":
-            return
         for part in ev.parts(self.event):
             id = part.function_response.id if part.function_response else None
             request = self._hooks.memory.requests.pop((run.run.session, id), None) if id else None

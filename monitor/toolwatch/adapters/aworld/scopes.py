@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from ..base import Wrapper, restore
+from ..base import restore
+from ..patch import Wrapper
 
 
 class Scope(NamedTuple):

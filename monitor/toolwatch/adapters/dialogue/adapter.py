@@ -5,7 +5,8 @@ from typing import Any
 
 from ...recording import Recorder
 from .. import Framework
-from ..base import Adapter, Wrapper
+from ..base import Adapter
+from ..patch import Wrapper
 from .memory import Memory
 from .run import Dialogue, Ending
 

@@ -9,6 +9,10 @@ State = Literal["answered", "failed", "aborted", "unanswered"]
 """`aborted` is a result that the framework made up."""
 
 
+_decode = json.JSONDecoder().raw_decode
+"""A third of the work of `json.loads`."""
+
+
 class Exchange:
     """A call, and what the messages say became of it."""
 
@@ -80,7 +84,11 @@ def parsed(args: Any) -> Any:
     """Providers send arguments as JSON text, whose spacing and order mean nothing."""
     if not isinstance(args, str):
         return {} if args is None else args
+    if len(args) > MAX_SIZE:
+        return args
+    text = args.strip(" \t\n\r") if args else "{}"
     try:
-        return json.loads(args or "{}") if len(args) <= MAX_SIZE else args
+        value, end = _decode(text)
     except (ValueError, RecursionError):
         return args
+    return value if end == len(text) else args

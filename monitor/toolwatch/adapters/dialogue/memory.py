@@ -22,7 +22,8 @@ def is_unique(call_id: str) -> bool:
 
 def is_a(store: object, class_name: str) -> bool:
     """By name, since the module that defines the class may never be imported."""
-    return class_name in [cls.__name__ for cls in type(store).__mro__]
+    kind = type(store)
+    return kind.__name__ == class_name or class_name in [cls.__name__ for cls in kind.__mro__]
 
 
 class Memory:

@@ -164,16 +164,12 @@ class Dialogue:
         entry.started, entry.responded = True, False
         if entry not in self.entries:
             self.entries.append(entry)
-        compared = entry.approval and approved is not None
-        execution = entry.tracked.start(
-            args,
-            approval=entry.approval,
-            gated=entry.gated,
-            answered=entry.answered,
-            read_only=read_only,
-            approved_args=self.run.digest(approved) if compared else None,
-            actual_args=self.run.digest(actual) if compared else None,
-        )
+        traits: dict[str, Any] = {"read_only": True} if read_only else {}
+        if entry.gated or entry.answered:
+            traits.update(approval=entry.approval, gated=entry.gated, answered=entry.answered)
+        if entry.approval and approved is not None:
+            traits.update(approved_args=self.run.digest(approved), actual_args=self.run.digest(actual))
+        execution = Execution(entry.tracked, args, traits)
         token = CURRENT_EXECUTION.set(execution)
         result, error = yield
         restore(CURRENT_EXECUTION, token)
@@ -182,7 +178,10 @@ class Dialogue:
     def send(self, request: History, *, whole: bool = True) -> None:
         """A model request leaves. It is not `whole` when the provider keeps the earlier messages."""
         self._request = request
-        self.carried += self.memory.missed.resent(self.session, self.branch, request)
+        if self.memory.missed.waiting:
+            self.carried += self.memory.missed.resent(self.session, self.branch, request)
+        if self.inherited is None and not self.memory.recorder.has_open_calls(self.session):
+            self.inherited = []
         if self.inherited != []:
             self._settle_inherited(request)
         for entry in self.entries:
@@ -199,7 +198,8 @@ class Dialogue:
                     self.carried.append(tracked)
             elif held is False and tracked.owed and entry.due:
                 entry.omit()
-        self.entries = [entry for entry in self.entries if entry.tracked in self.run.open]
+        still_open = self.run.open
+        self.entries = [entry for entry in self.entries if entry.tracked in still_open] if still_open else []
         if whole and (request.unanswered or request.orphans):
             self._report_unpaired(request)
 
@@ -267,12 +267,16 @@ class Dialogue:
         history: Callable[[], History] | None = None,
     ) -> None:
         """`history` is read only if an approved call never ran, since the app may have answered it."""
-        if history is not None and (idle := [e for e in self.entries if e.approval and not e.started]):
+        if (
+            self.entries
+            and history is not None
+            and (idle := [e for e in self.entries if e.approval and not e.started])
+        ):
             final = history()
             for entry in idle:
                 if self.holds(final, entry):
                     entry.store()
-        if not paused:
+        if self.entries and not paused:
             for entry in self.unwritten:
                 if entry.buffered and error is None and not entry.tracked.owed:
                     self.memory.recorder.close(entry.tracked)  # only its write is left, so spare two facts
@@ -289,9 +293,10 @@ class Dialogue:
     def _take(self, exchange: Exchange, nth: int, new: bool, agent: Hashable, mark: Hashable) -> Entry:
         recorder, aliases, args = self.memory.recorder, self.memory.aliases, exchange.args
         key = plain = _plain_key(exchange) + (f"/{nth}" if nth else "")
-        if new:
+        alias = aliases.get((self.session, self.scope, plain))
+        if alias and new:
             aliases.pop((self.session, self.scope, plain))
-        elif (alias := aliases.get((self.session, self.scope, plain))) and alias[1] == mark:
+        elif alias and alias[1] == mark:
             key = alias[0]
         known = recorder.known(self.session, text.name(key))
         doubtful = exchange.origin is None and key == plain and not is_unique(exchange.id)
@@ -315,10 +320,10 @@ class Dialogue:
 
     def _earlier(self, tracked: TrackedCall, exchange: Exchange) -> Earlier | None:
         """The last call with this tool and these arguments in what the model was shown."""
-        request, call = self._request, tracked.call
+        request = self._request
         if request is None or not request.calls:
             return None
-        unseen = self.memory.recorder.unseen.get((call.session, self.branch, call.tool, call.args))
+        unseen = self.memory.recorder.unseen.get(tracked.twins)
         if unseen is None and not request.unanswered and not request.aborted:
             return None
         for other in reversed(request.calls):

@@ -5,7 +5,6 @@ a context variable for the tool, and one handler costs the agent more than all o
 """
 
 import functools
-import inspect
 import os
 import sys
 from typing import Any
@@ -27,6 +26,7 @@ class LangGraphAdapter(DialogueAdapter):
         self._names: Recent[int, str] = Recent()
         self._stranded: Recent[str, list[TrackedCall]] = Recent()
         """By the checkpoint at which a graph stopped: results in its subgraphs that new input discards."""
+        self._sync_write, self._async_write = self.around(self._write), self.around_async(self._write)
         self._config = sys.modules["langchain_core.runnables.config"].var_child_runnable_config
         self.watch("run", "langgraph.pregel.main:Pregel._defaults", self.before(self._name))
         self.watch("run", _LOOP + "PregelLoop._first", self.around(self._begin))
@@ -91,7 +91,7 @@ class LangGraphAdapter(DialogueAdapter):
             del self.live[id(loop.channels)]
 
     def _task_ended(self, loop: Any, task_id: str, writes: Any, /, *, cached: bool = False) -> None:
-        if (run := self.live.get(id(loop.channels))) is not None:
+        if (run := self.live.get(id(loop.channels))) is not None and task_id in run.tasks:
             with run.lock:
                 run.task_ended(task_id, writes)
 
@@ -126,17 +126,18 @@ class LangGraphAdapter(DialogueAdapter):
         with run.lock:
             if run.loop is None:
                 return  # the run was cancelled while this tool's thread was starting
-            entry = run.locate(tool_call_id, tool.name, tool_input)
+            entry, task = run.locate(tool_call_id, tool.name, tool_input), run.task(task_id)
             # A node that asks the model itself makes calls that the state lacks, under ids that it may hold.
-            asks = task_id in run.tasks and bool(run.tasks[task_id].requests)
-            if tool_call_id and (entry is None or ((asks or entry.tracked.agent is run) and _is_over(entry))):
+            if tool_call_id and (
+                entry is None or ((task.requests or entry.tracked.agent is run) and _is_over(entry))
+            ):
                 entry = run.stray(tool_call_id, tool.name, _own_arguments(tool, tool_input))
             if entry is None or entry.is_follow_up(tool.name, tool_input, lambda a: _own_arguments(tool, a)):
                 return
             entry.due = entry.buffered = False
-            task = run.task(task_id)
             task.executed.append(entry)
-            self._watch_writes(run)
+            if run.own_write is None:
+                self._watch_writes(run)
         approved = entry.approved_args
         comparable = isinstance(approved, dict) and isinstance(tool_input, dict)
         execution, output, error = yield from run.execute(
@@ -151,15 +152,9 @@ class LangGraphAdapter(DialogueAdapter):
 
     def _watch_writes(self, run: GraphRun) -> None:
         """On this loop alone, so that any checkpointer will do and none is changed."""
-        write = run.loop.checkpointer_put_writes
-        if write is not None and not run.watches_writes:
-            run.watches_writes = True
-            around = (
-                self.around_async
-                if inspect.iscoroutinefunction(run.loop._checkpointer_put_after_previous)
-                else self.around
-            )
-            wrapper = around(self._write)
+        if (write := run.loop.checkpointer_put_writes) is not None:
+            run.own_write = write
+            wrapper = self._async_write if hasattr(run.loop, "__aexit__") else self._sync_write
             run.loop.checkpointer_put_writes = lambda *args, **kwargs: wrapper(write, run, args, kwargs)
 
     def _reviewed(self, call: Any) -> tuple[GraphRun, Task, Entry] | None:

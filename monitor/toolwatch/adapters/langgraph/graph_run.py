@@ -37,7 +37,8 @@ class Task:
 
 class GraphRun(Dialogue):
     def __init__(self, memory: Memory, session: Session, loop: Any, parent: "GraphRun | None") -> None:
-        branch = "|".join(part.partition(":")[0] for part in loop.checkpoint_ns)
+        namespace = loop.checkpoint_ns
+        branch = "|".join(part.partition(":")[0] for part in namespace) if namespace else ""
         scope = parent.scope if parent else ""
         if parent is None and is_a(loop.checkpointer, "InMemorySaver"):
             scope = memory.scope_of(loop.checkpointer)
@@ -47,7 +48,8 @@ class GraphRun(Dialogue):
         self.parent = parent
         self.stranded: list[TrackedCall] = []
         """The unseen results in its subgraphs, whose state does not outlive new input."""
-        self.watches_writes = False
+        self.own_write: Any = None
+        """The loop's way of writing, while ours stands in its place."""
         self._expected: list[Entry] = []
         """The calls of this run's latest model response, which need no look at the state."""
         self._looked_back_at: int | None = None
@@ -92,18 +94,19 @@ class GraphRun(Dialogue):
         task = self.tasks.get(task_id)
         if task is None:
             return
-        if writes[0][0] == "__interrupt__":
+        if task.questions and writes[0][0] == "__interrupt__":
             for entry in task.questions:
                 self.ask(entry)
-        finished = is_finished(writes)
+        finished, unwritten = is_finished(writes), False
         for entry in task.executed:
             entry.due, entry.buffered = not entry.ends_turn, finished
+            unwritten = unwritten or entry.tracked.unwritten
         if finished and task.requests:
             self._replied(self.loop.tasks[task_id].name, task, writes)
         if finished and not self.run.stores:
             self.written(task_id)
         task.requests, task.ended = [], True
-        if not (finished and any(entry.tracked.unwritten for entry in task.executed)):
+        if not (finished and unwritten and self.run.stores):
             self.tasks.pop(task_id, None)
 
     def written(self, task_id: str) -> None:
@@ -127,6 +130,8 @@ class GraphRun(Dialogue):
         self.end(failure, paused=paused and failure is None, history=history)
         if self.parent is not None and ":" in self.loop.checkpoint_ns[-1]:  # one namespace for each use
             self.parent.stranded += [*self.stranded, *(t for t in self.run.open if t.owed)]
+        if self.own_write is not None:  # or the loop, which only the garbage collector frees, keeps this run
+            self.loop.checkpointer_put_writes = self.own_write
         self.loop = None
 
     def _knows(self, exchange: Exchange) -> bool:

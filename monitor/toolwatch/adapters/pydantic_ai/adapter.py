@@ -5,12 +5,12 @@ from typing import Any
 
 from ...recording import CURRENT_EXECUTION
 from ...recording.execution import is_timeout
-from ..base import Wrapper
 from ..dialogue.adapter import DialogueAdapter, Observer
 from ..dialogue.history import parsed
 from ..dialogue.memory import is_a
 from ..dialogue.recent import Recent
 from ..dialogue.run import Dialogue, Entry
+from ..patch import Wrapper
 from . import messages
 from .saving import Conversation
 
