@@ -13,6 +13,7 @@ from toolwatch_detectors.record import CallRecord
 from ..adapters.adk import events as ev
 from ..adapters.adk.history import Answer, History, PastCall, Question, Reply
 from ..recording import Earlier, text
+from ..recording.results import is_error
 from .events import Event
 
 _WATCH = "history"
@@ -191,8 +192,4 @@ def _executed(account: Account, decided: f.Decided | None, payload: Any, event: 
 
 
 def _is_error(payload: Any) -> bool:
-    """By ADK's convention, MCP's, or the one that ADK's documentation recommends to tools."""
-    if not isinstance(payload, dict):
-        return False
-    flagged = any(payload.get(key) for key in ("error", "error_type", "error_message", "isError"))
-    return flagged or payload.get("status") == "error" or _REJECTS in str(payload)
+    return isinstance(payload, dict) and (is_error(payload) or _REJECTS in str(payload))

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 CURRENT_EXECUTION: ContextVar[Execution | None] = ContextVar("toolwatch_execution", default=None)
 """Set by an adapter around a tool's code, so that `toolwatch.effect()` finds its call."""
 
-ERROR_KEYS = ("error", "error_type", "isError")
-"""Where a result reports a failure, by the conventions of ADK, its retry plugin and MCP."""
 CANCELLATIONS = (asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
 _TIMEOUTS = ("Timeout", "DeadlineExceeded")
 _NOTHING_SENT = frozenset({"ConnectTimeout", "ConnectTimeoutError", "ConnectionTimeoutError", "PoolTimeout"})

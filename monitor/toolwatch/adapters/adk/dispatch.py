@@ -4,6 +4,7 @@ from types import AsyncGeneratorType
 from typing import Any
 
 from ...recording import Execution
+from ...recording.results import is_error
 from ..base import guarded
 from . import events as ev
 from .history import PastCall
@@ -103,7 +104,7 @@ class Dispatch:
         if type(result) is AsyncGeneratorType or (answers_later and self.node is None and not result):
             execution.finish(None, "deferred")
             return
-        execution.finish(result, is_error=ev.is_error(result))
+        execution.finish(result, is_error=is_error(result))
         if self.node is not None and result is None:
             execution.tracked.stored(ends_turn=True)  # a node without output has nothing to store
 

@@ -6,8 +6,6 @@ from typing import Any
 
 from toolwatch_detectors.facts import Response
 
-from ...recording.execution import ERROR_KEYS
-
 CONFIRMATION = "adk_request_confirmation"
 CREDENTIAL = "adk_request_credential"
 INPUT = "adk_request_input"
@@ -51,10 +49,6 @@ def same(one: Any, other: Any) -> bool:
         return one is other or bool(one == other)
     except Exception:
         return False
-
-
-def is_error(result: Any) -> bool:
-    return isinstance(result, dict) and any(map(result.get, ERROR_KEYS))
 
 
 def asks(actions: Any, call_id: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from toolwatch_detectors.facts import Removal, Response
 
 from ...recording import Earlier, TrackedCall
+from ...recording.results import is_error
 from . import events as ev
 
 State = Literal["unanswered", "waiting", "denied", "refused", "aborted", "failed", "answered"]
@@ -268,7 +269,7 @@ class History:
         elif call.state in ("denied", "refused"):
             call.state = "refused"
         elif call.state != "waiting" or not call.asked:
-            call.state = "failed" if call.state != "answered" and ev.is_error(payload) else "answered"
+            call.state = "failed" if call.state != "answered" and is_error(payload) else "answered"
         call.response = payload
 
     def _rewind(self, invocation_id: str, events: Sequence[Any]) -> Iterator[Rewound]:

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from ...recording import CURRENT_EXECUTION, Execution
-from ..dialogue.results import is_error
+from ...recording.results import is_error
 from .calls import Call
 from .task import Task
 

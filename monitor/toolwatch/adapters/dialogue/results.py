@@ -1,4 +1,4 @@
-"""What a tool's result says, and whether a prompt passes it on."""
+"""Whether a prompt passes a tool's result on."""
 
 import dataclasses
 import itertools
@@ -8,22 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...recording.digest import MAX_SIZE
-from ...recording.execution import ERROR_KEYS
-from .history import parsed
-
 _QUOTE = 64
 """How much of a value a prompt has to hold, since apps cut long ones."""
 _TELLING = 16
 """Text this long is in no prompt by chance."""
 _MAX_VALUES = 64
 _ESCAPED = re.compile(r"""[\n\r\t"'\\]""")
-
-
-def is_error(result: Any) -> bool:
-    if type(result) is str and result[:1] == "{" and len(result) <= MAX_SIZE and "rror" in result:
-        result = parsed(result)
-    return type(result) is dict and any(_is_set(result.get(key)) for key in ERROR_KEYS)
 
 
 def is_quoted(result: Any, prose: Iterable[Any], before: Iterable[Any]) -> bool:
@@ -41,11 +31,6 @@ def is_quoted(result: Any, prose: Iterable[Any], before: Iterable[Any]) -> bool:
                 if any(form in passage for passage in where for form in forms):
                     return True
     return False
-
-
-def _is_set(value: Any) -> bool:
-    """Never by the app's own `__bool__`, which may raise."""
-    return bool(value) if isinstance(value, str | int | float | list | dict | tuple) else value is not None
 
 
 def _values(result: Any, depth: int) -> Iterator[str]:

@@ -8,10 +8,11 @@ from typing import Any
 from toolwatch_detectors.facts import Disruption, Removal, Session
 
 from ...recording import CURRENT_EXECUTION, Earlier, Execution, TrackedCall, text
+from ...recording.results import is_error
 from ..base import restore
 from .history import Exchange, History, parsed
 from .memory import Memory, is_unique
-from .results import is_error, is_quoted
+from .results import is_quoted
 
 _KEPT_CALLS = 1024
 """A run with more calls than this forgets those that are settled."""

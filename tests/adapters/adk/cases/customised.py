@@ -192,6 +192,15 @@ async def a_callback_runs_the_tool_again_after_an_error_result(lab):
     )
 
 
+@case()
+async def a_callback_retries_an_error_that_is_spelt_as_adks_documentation_does(lab):
+    async def retry(tool, args, tool_context, tool_response):
+        return await tool.run_async(args=args, tool_context=tool_context)
+
+    tool = _returning({"status": "error", "message": "busy"}, {"status": "success"})
+    await lab.turn(lab.agent([tool], [charge()], after_tool_callback=retry))
+
+
 @case(LOST)
 async def asking_again_after_a_lost_error_is_no_repeat(lab):
     def repair(contents):

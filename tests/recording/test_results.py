@@ -1,0 +1,46 @@
+import pytest
+
+from toolwatch.recording.results import is_error
+
+
+class Touchy:
+    def __bool__(self):
+        raise ValueError
+
+    def __eq__(self, other):
+        raise ValueError
+
+    __hash__ = None
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"error": "busy"},
+        {"error_type": "KeyError"},
+        {"error_message": "no such city"},
+        {"isError": True, "content": []},
+        {"status": "error"},
+        {"error": Touchy()},
+        '{"status": "error"}',
+    ],
+)
+def test_every_convention_for_an_error_is_known(result):
+    assert is_error(result) is True
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"status": "success", "error": None, "error_message": ""},
+        {"isError": False},
+        {"status": Touchy()},
+        {"order": {"error": "of another call"}},
+        "an error occurred",
+        '{"error": ',
+        ["error"],
+        None,
+    ],
+)
+def test_anything_else_is_a_result(result):
+    assert is_error(result) is False
