@@ -2,8 +2,10 @@
 
 import pytest
 
+from toolwatch.adapters.adk.requests import RequestHooks
 from toolwatch.adapters.base import Adapter
 
+from ..adapters.adk.lab import Lab, charge
 from .sample import SAMPLE, behaviour, false_alarms, unwatched
 
 
@@ -69,8 +71,44 @@ async def test_the_monitor_says_what_it_cannot_see_and_accuses_nobody(moved, mov
     assert f"toolwatch cannot see {HOOKS[moved][1]['blind_to']}" in caplog.text
 
 
+ON_EVERY_TURN = [
+    "Runner.run_async",
+    "BaseLlmFlow._handle_before_model_callback",
+    "PluginManager.run_before_tool_callback",
+    "FunctionTool._invoke_callable",
+    "PluginManager.run_after_tool_callback",
+]
+
+
+@pytest.mark.parametrize("moved", ON_EVERY_TURN)
+async def test_it_says_so_too_when_a_method_is_no_longer_called(moved, on_a_release, caplog):
+    assert await on_a_release(moved, "no longer called") == 0
+    assert caplog.text.count(f"toolwatch cannot see {HOOKS[moved][1]['blind_to']}") == 1
+
+
 @pytest.mark.parametrize(
-    "moved", [moved for moved, (name, _) in HOOKS.items() if name in ("tool", "node", "model")]
+    "moved",
+    [moved for moved in HOOKS if HOOKS[moved][0] in ("tool", "node", "model") and moved not in ON_EVERY_TURN],
 )
-async def test_a_method_that_is_no_longer_called_causes_no_false_alarm(moved, on_a_release):
+async def test_a_rarer_method_that_is_no_longer_called_causes_no_false_alarm(moved, on_a_release):
     await on_a_release(moved, "no longer called")
+
+
+async def test_a_hook_that_is_called_after_all_is_active_again(watch, tmp_path, monkeypatch):
+    watched, lab = watch(), Lab(tmp_path)
+
+    async def turn():
+        await lab.turn(lab.agent([lab.tool()], [charge()]))
+        return watched.total("hook_active", hook="model")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RequestHooks, "_sent", lambda *args, **options: None)
+        assert await turn() == 0
+    assert await turn() == 1
+
+
+async def test_a_run_that_began_before_the_monitor_is_no_sign_of_a_moved_runner(watch, tmp_path):
+    lab, started = Lab(tmp_path), []
+    start = lambda **_: started.append(started or watch())  # noqa: E731
+    await lab.turn(lab.agent([lab.tool()], [charge()], before_model_callback=start))
+    assert (lab.ledger, started[0].total("hook_active", hook="run")) == (["A7"], 1)

@@ -6,6 +6,7 @@ from typing import Any
 from ...recording import CURRENT_EXECUTION
 from ..base import Adapter, guarded
 from ..streams import watched
+from .bypass import Bypass
 from .requests import RequestHooks
 from .run import CURRENT_RUN, AdkRun
 from .stores import StoreHooks
@@ -15,6 +16,7 @@ from .tools import ToolHooks
 class AdkAdapter(Adapter):
     def attach(self) -> None:
         self.release = tuple(int(part) for part in self.version.split(".")[:2] if part.isdigit())
+        self.bypass = Bypass(self)
         self.stores = StoreHooks(self)
         self.tools = ToolHooks(self)
         self.requests = RequestHooks(self)
@@ -36,6 +38,8 @@ class AdkAdapter(Adapter):
             self.report("run", False, "any run", f"the runner returned a {type(events).__name__}")
             return None
         self.verify()
+        if "run" in self.bypass.unheard:
+            self.bypass.heard("run")
         service = runner.session_service
         covered = self.stores.cover(service)
         given = kwargs.get("session")

@@ -53,6 +53,8 @@ class RequestHooks:
         request = args[1] if len(args) > 1 else kwargs["llm_request"]
         run.asker_lane = lane = run.lane(context)
         run.asker = context
+        if "request" in self.adapter.bypass.unheard:
+            self.adapter.bypass.heard("request")
         owed = _owed(run, context, lane)
         if answered_by_app or context.run_config.support_cfc:
             for tracked, _ in owed:  # the app stood in for the model, and had the result before it

@@ -39,6 +39,7 @@ class _Covered:
 class ToolHooks:
     def __init__(self, adapter: AdkAdapter) -> None:
         self.adapter = adapter
+        self._bypass = adapter.bypass
         self._denials: dict[int, Execution] = {}
         self._covered: dict[type, _Covered] = {}
 
@@ -66,8 +67,12 @@ class ToolHooks:
         try:
             run, current = CURRENT_RUN.get(), DISPATCH.get()
             tool, context = kwargs["tool"], kwargs["tool_context"]
+            if "before_tool" in self._bypass.unheard:
+                self._bypass.heard("before_tool")
             if run is None:
                 self.adapter.verify()  # if the runner has moved, no run begins to do it
+                if "run" in self._bypass.unheard:
+                    self._bypass.called_outside_a_run(context)
             elif current is not None and current.node is context:
                 pass
             elif (node := getattr(context, "_node", None)) and type(node).__name__.endswith("ToolNode"):
@@ -95,9 +100,19 @@ class ToolHooks:
         try:
             if dispatch is not None and dispatch.context is kwargs.get("tool_context"):
                 dispatch.responded()
+                if self._bypass.unheard:
+                    self._answered(dispatch, kwargs.get("result"))
         except Exception as error:
             self.failed(error)
         return wrapped(*args, **kwargs)
+
+    def _answered(self, dispatch: Dispatch, result: Any) -> None:
+        self._bypass.heard("after_tool")
+        if type(dispatch.tool).__name__ == "FunctionTool" and dispatch.entered:
+            if dispatch.has_started:
+                self._bypass.heard("function")
+            else:
+                self._bypass.function_answered(dispatch.context, result)
 
     def _cover(self, tool: Any) -> None:
         """Checked at every call: undoing a mock or another library's patch can take our wrap with it."""

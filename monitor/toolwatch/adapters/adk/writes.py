@@ -128,6 +128,8 @@ class Write:
     def _replied(self, run: AdkRun, reply: Reply, in_session: bool) -> None:
         past, kind = reply.call, reply.kind
         tracked = past.tracked or run.track(past)
+        if kind == "real" and run.adapter.bypass.unheard:
+            run.adapter.bypass.stored(run, past, self.event)
         if kind == "placeholder" and tracked.completed:
             kind = "real"  # a callback asked for a confirmation after the tool had run
         # A node's output has no content, and goes to the next node.
