@@ -1,10 +1,11 @@
 """CPU time of an ADK turn under toolwatch and under two tracers, as ratios to plain ADK.
 
-    python benchmarks/turn.py [--rounds N] [--only SIDE ...] [--shapes SHAPE ...]
+    python benchmarks/turn.py [--rounds N] [--processes N] [--only SIDE ...] [--shapes SHAPE ...]
 
 A turn is a model request, N parallel no-op tools and a second request, on a scripted model. Each side is a
 process with an SDK provider and a batch processor, and they take turns in a shuffled order. A round's time is
-the process's CPU time over all threads, exports included. A ratio is the median over the rounds.
+the process's CPU time over all threads, exports included. Two processes of one side differ by a few percent, so
+each side has several, one after another. A ratio is the median over the rounds of them all.
 """
 
 import argparse
@@ -163,37 +164,46 @@ class Sink(BaseHTTPRequestHandler):
         pass
 
 
-def compare(names: list[str], shapes: list[str], rounds: int) -> None:
-    sink = ThreadingHTTPServer(("127.0.0.1", 0), Sink)
-    threading.Thread(target=sink.serve_forever, daemon=True).start()
-    command = [sys.executable, __file__, "--sink", f"http://127.0.0.1:{sink.server_port}", "--work"]
-    environment = os.environ | {"PYTHONHASHSEED": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+def sample(names: list[str], shapes: list[str], rounds: int, sink: str, order: random.Random) -> Any:
+    """By shape and side, the seconds of a turn in each round, from one new process for each side."""
+    command = [sys.executable, __file__, "--sink", sink, "--work"]
+    environment = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": environment}
     workers = {name: subprocess.Popen([*command, name], **pipes) for name in names}
-    compared = [name for name in names if SIDES[name][0] != name]
-    print("| Turn | plain ADK |", " | ".join(compared), "|\n|---|---|" + "---|" * len(compared))
-    order = random.Random(0)
+    times: dict[str, dict[str, list[float]]] = {shape: {name: [] for name in names} for shape in shapes}
     for shape in shapes:
-        times: dict[str, list[float]] = {name: [] for name in names}
-        for _ in range(rounds + 1):
+        for number in range(rounds + 1):
             for name in order.sample(names, len(names)):
                 print(json.dumps(shape), file=workers[name].stdin, flush=True)
-                times[name].append(float(workers[name].stdout.readline()))
+                seconds = float(workers[name].stdout.readline())
+                if number:
+                    times[shape][name].append(seconds)
+    for worker in workers.values():
+        worker.communicate()
+    return times
+
+
+def compare(names: list[str], shapes: list[str], rounds: int, processes: int) -> None:
+    sink = ThreadingHTTPServer(("127.0.0.1", 0), Sink)
+    threading.Thread(target=sink.serve_forever, daemon=True).start()
+    url, order = f"http://127.0.0.1:{sink.server_port}", random.Random(0)
+    samples = [sample(names, shapes, rounds, url, order) for _ in range(processes)]
+    compared = [name for name in names if SIDES[name][0] != name]
+    print("| Turn | plain ADK |", " | ".join(compared), "|\n|---|---|" + "---|" * len(compared))
+    for shape in shapes:
+        times = {name: [seconds for each in samples for seconds in each[shape][name]] for name in names}
         ratios = [
-            statistics.median(a / b for a, b in zip(times[name][1:], times[SIDES[name][0]][1:], strict=True))
+            statistics.median(a / b for a, b in zip(times[name], times[SIDES[name][0]], strict=True))
             for name in compared
         ]
         plain = statistics.median(times["plain"]) * 1000
-        print(
-            f"| {shape} | {plain:.1f} ms |", " | ".join(f"{ratio:.2f}" for ratio in ratios), "|", flush=True
-        )
-    for worker in workers.values():
-        worker.communicate()
+        print(f"| {shape} | {plain:.1f} ms |", " | ".join(f"{ratio:.2f}" for ratio in ratios), "|")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=8, help="for each process")
+    parser.add_argument("--processes", type=int, default=6, help="for each side")
     parser.add_argument("--only", nargs="+", choices=SIDES, default=list(SIDES), metavar="SIDE")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES), metavar="SHAPE")
     parser.add_argument("--work", help=argparse.SUPPRESS)
@@ -202,10 +212,12 @@ def main() -> None:
     if args.work:
         work(args.work, args.sink)
         return
+    if min(args.rounds, args.processes) < 1:
+        parser.error("--rounds and --processes must be at least 1")
     wanted = {"plain", *args.only, *(SIDES[name][0] for name in args.only)}
     if missing := [name for name in wanted if not importlib.util.find_spec(SIDES[name][1])]:
         parser.error(f"not installed: {', '.join(missing)}; `make bench` installs them")
-    compare([name for name in SIDES if name in wanted], args.shapes, args.rounds)
+    compare([name for name in SIDES if name in wanted], args.shapes, args.rounds, args.processes)
 
 
 if __name__ == "__main__":
