@@ -173,8 +173,11 @@ class TrackedCall:
     def shown(self) -> None:
         self.note(f.Shown)
         self._seen()
-        self.watch.over = self.completed and not self.unwritten
-        self.release()
+        self.watch.over = over = self.completed and not self.unwritten
+        if over and not self.executing:
+            self.run.recorder.close(self)
+        else:
+            self.release()
 
     def request_failed(self) -> None:
         """The model never answered the request that `shown` stood for, so the result is owed again."""

@@ -73,7 +73,10 @@ class Recorder:
 
     def open_calls(self, session: Session) -> list[TrackedCall]:
         """The calls that live runs have not finished with, and stored results that dead runs still owe."""
-        return [tracked for run in list(self._open.get(session, ())) for tracked in list(run.open)]
+        calls: list[TrackedCall] = []
+        for run in list(self._open.get(session, ())):
+            calls += run.open
+        return calls
 
     def has_open_calls(self, session: Session) -> bool:
         return session in self._open

@@ -80,7 +80,7 @@ class Dispatch:
             traits |= self._verdict(confirmation, past)
         # The tool may change its arguments before it asks, so note now what it was given.
         self._given = past.args if ev.same(self._args, past.args) else self._digest(past, self._args)
-        self._execution = tracked.start(self._args, **traits)
+        self._execution = Execution(tracked, self._args, traits)
         return self._execution
 
     def _verdict(self, confirmation: Any, past: PastCall) -> dict[str, Any]:
@@ -97,7 +97,9 @@ class Dispatch:
         if execution is None:
             return
         tool, context = self.tool, self.context
-        if ev.asks(context._event_actions, context.function_call_id):
+        actions = context._event_actions
+        asks_any = actions.requested_tool_confirmations or actions.requested_auth_configs
+        if asks_any and ev.asks(actions, context.function_call_id):
             execution.finish(result, "paused")
             return
         if self.broke_off:
@@ -142,6 +144,10 @@ class Dispatch:
     def _identify(self) -> PastCall:
         if self._past is None:
             history = self.run.catch_up(self.context._invocation_context.session.events)
+            calls = history.by_id.get(self.context.function_call_id, ())
+            if len(calls) == 1 and calls[0].tracked and self.node is None:
+                self._past = calls[0]
+                return calls[0]
             past = self._from_history() if self.node is None else self._of_node()
             if past is None:
                 invocation = self.context._invocation_context
@@ -160,12 +166,8 @@ class Dispatch:
         return self._past
 
     def _from_history(self) -> PastCall | None:
-        history, id = self.run.history, self.context.function_call_id
-        calls = history.by_id.get(id, [])
-        if len(calls) == 1 and calls[0].tracked:
-            return calls[0]
-        invocation = self.context._invocation_context
-        calls = history.latest(id, self.tool.name, invocation.agent.name, invocation.branch)
+        id, invocation = self.context.function_call_id, self.context._invocation_context
+        calls = self.run.history.latest(id, self.tool.name, invocation.agent.name, invocation.branch)
         if len(calls) > 1:
             fresh = [call for call in calls if not (call.tracked and call.tracked.watch.twins)]
             calls = [call for call in calls if ev.same(call.args, self._args)] or fresh or calls

@@ -13,7 +13,7 @@ QUESTIONS = frozenset({CONFIRMATION, CREDENTIAL, INPUT})
 NODE_CONFIRMATION = "wf_tool_confirmation:"
 """From 2.11.0: followed by the node's path, the id under which a workflow's tool node asks."""
 
-_TURN_ENDERS = frozenset({"set_model_response", "finish_task"})
+TURN_ENDERS = frozenset({"set_model_response", "finish_task"})
 _YES = frozenset({"true", "t", "yes", "y", "on", "1"})
 _RUN_ID = re.compile(r"@[^.]*")
 
@@ -57,12 +57,9 @@ def asks(actions: Any, call_id: str) -> bool:
     )
 
 
-def ends_turn(event: Any, tool: str) -> bool:
+def ends_turn(event: Any) -> bool:
     actions = event.actions
-    return (
-        bool(actions.skip_summarization or actions.transfer_to_agent or actions.escalate)
-        or tool in _TURN_ENDERS
-    )
+    return bool(actions.skip_summarization or actions.transfer_to_agent or actions.escalate)
 
 
 def approved(answer: Any) -> bool | None:

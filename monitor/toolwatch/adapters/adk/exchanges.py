@@ -57,6 +57,9 @@ class Exchanges:
 
     def holding(self, owed: list[PastCall], history: History) -> set[PastCall]:
         """Those of `owed` whose result the request holds, in whatever form."""
+        last = self._pairs[-len(owed) :]
+        if len(last) == len(owed) and all(map(_is_exactly, owed, *zip(*last, strict=True))):
+            return set(owed)
         free = self._pairs[::-1]
         held = {past for past in reversed(owed) if _take(free, past, _is_exactly)}
         if len(held) == len(owed):

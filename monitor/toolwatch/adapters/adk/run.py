@@ -59,6 +59,8 @@ class AdkRun:
         self.prefix = prefix
         self.parent: AdkRun | None = None
         self.service: Any = None
+        self.session: Any = None
+        """ADK's object, as of the run's latest write."""
         self.stores: set[str] = set()
         self.wrote = False
         self.began = time.time()
@@ -140,7 +142,7 @@ class AdkRun:
         if self._closing or (error is None and (self.live or self._aborted())):
             error = asyncio.CancelledError()
         self.run.end(error)
-        self._task = self.asker = None
+        self._task = self.asker = self.session = None
         if self.parent is not None:
             for tracked in list(self.run.open):
                 tracked.dismiss()  # its session is thrown away, so no later request can show the result

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..base import guarded, restore
 from . import events as ev
 from .history import History, Rewound
-from .run import CURRENT_RUN, Lane
+from .run import CURRENT_RUN, AdkRun, Lane
 from .writes import Memory, Write
 
 if TYPE_CHECKING:
@@ -80,7 +80,13 @@ class StoreHooks:
             return str(id(service))
 
     def _append_event(self, wrapped: Any, service: Any, args: Any, kwargs: Any) -> Any:
-        write = self._begin(service, args, kwargs)
+        try:
+            session = args[0] if args else kwargs.get("session")
+            event = args[1] if len(args) > 1 else kwargs.get("event")
+            write = None if session is None or event is None else self._begin(service, session, event)
+        except Exception as error:
+            write = None
+            self.failed(error)
         if write is None:
             return wrapped(*args, **kwargs)
         if getattr(getattr(wrapped, "__code__", None), "co_flags", 0) & inspect.CO_COROUTINE:
@@ -105,28 +111,14 @@ class StoreHooks:
         self._returned(write, service, outermost)
         return result
 
-    @guarded
-    def _begin(self, service: Any, args: Any, kwargs: Any) -> Write | None:
+    def _begin(self, service: Any, session: Any, event: Any) -> Write | None:
         """Services nest, so one event passes here several times. The outermost result counts."""
-        session = args[0] if args else kwargs.get("session")
-        event = args[1] if len(args) > 1 else kwargs.get("event")
-        if session is None or event is None:
-            return None
-        run, address = CURRENT_RUN.get(), (session.app_name, session.user_id, session.id)
-        if run is not None and run.service is service and not run.wrote:
-            run.address = address  # a service may resolve an alias
-        if run is not None and run.address != address:
-            run = None
-        if run is not None and not (run.wrote and run.service is service):
-            run.stores.add(self.name_of(service))
-        outer = _OUTER_WRITE.get()
-        if outer is not None and outer.open and outer.session.id == session.id:
+        run, outer = CURRENT_RUN.get(), _OUTER_WRITE.get()
+        nested = outer is not None and outer.open and outer.session.id == session.id
+        if run is not None and not (session is run.session and service is run.service):
+            run = self._writer(run, service, session, nested)
+        if nested:
             return outer
-        if run is not None:
-            if run.service is None or run.service is service:
-                run.wrote = True
-            else:  # a copy for an audit log, say
-                run = None
         if event.partial or event.id in self._buffered:
             return None
         if run is not None and event.id in run.claimed:
@@ -134,6 +126,19 @@ class StoreHooks:
         if ev.concerns_calls(event) or (run is not None and run.history.nodes):
             return Write(self, run, session, event)
         return None
+
+    def _writer(self, run: AdkRun, service: Any, session: Any, nested: bool) -> AdkRun | None:
+        """The run, if this write is its own."""
+        address, own = (session.app_name, session.user_id, session.id), run.service is service
+        if own and not run.wrote:
+            run.address = address  # a service may resolve an alias
+        if run.address != address:
+            return None
+        run.stores.add(self.name_of(service))
+        if nested or not (own or run.service is None):  # a copy for an audit log, say
+            return None
+        run.wrote, run.session = True, session
+        return run
 
     @guarded
     def _returned(self, write: Write, service: Any, outermost: bool) -> None:

@@ -79,11 +79,13 @@ class Write:
         kept = self._as_kept()
         if kept is not None:
             run.claimed.add(kept.id)
+        # A node's output has no content, and goes to the next node.
+        ends_turn = not run.sees_requests or event.content is None or ev.ends_turn(event)
         for entry in run.history.read(kept or event, self.session.events):
             if isinstance(entry, PastCall):
                 run.track(entry, new=True)
             elif isinstance(entry, Reply):
-                self._replied(run, entry, kept is not None)
+                self._replied(run, entry, kept is not None, ends_turn or entry.call.tool in ev.TURN_ENDERS)
             elif isinstance(entry, Question):
                 self._asked(run, entry)
             elif isinstance(entry, Answer):
@@ -125,15 +127,13 @@ class Write:
             if reply.kind == "real" and (tracked := reply.call.tracked):
                 tracked.not_stored(error_type, cause=cause)
 
-    def _replied(self, run: AdkRun, reply: Reply, in_session: bool) -> None:
+    def _replied(self, run: AdkRun, reply: Reply, in_session: bool, ends_turn: bool) -> None:
         past, kind = reply.call, reply.kind
         tracked = past.tracked or run.track(past)
         if kind == "real" and run.adapter.bypass.unheard:
             run.adapter.bypass.stored(run, past, self.event)
         if kind == "placeholder" and tracked.completed:
             kind = "real"  # a callback asked for a confirmation after the tool had run
-        # A node's output has no content, and goes to the next node.
-        ends_turn = not run.sees_requests or self.event.content is None or ev.ends_turn(self.event, past.tool)
         if kind != "real":
             tracked.stored(kind, ends_turn=ends_turn and kind == "supplied")
         elif self.buffered:

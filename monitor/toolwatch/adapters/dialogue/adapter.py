@@ -59,12 +59,13 @@ class DialogueAdapter(Adapter):
         return wrapper
 
     def after(self, look: Callable[..., None]) -> Wrapper:
-        """`look` gets the result in place of the instance."""
+        """`look` gets the result in place of the instance, unless the result is None."""
 
         def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             result = wrapped(*args, **kwargs)
             try:
-                look(result, *args, **kwargs)
+                if result is not None:
+                    look(result, *args, **kwargs)
             except Exception as error:
                 self.failed(error)
             return result

@@ -116,9 +116,9 @@ class OpenAIAgentsAdapter(DialogueAdapter):
         if (dialogue := _DIALOGUE.get()) is not None:
             dialogue.hand_off()
 
-    def _verdict(self, approved: bool | None, /, tool_name: str, call_id: str, **_: Any) -> None:
+    def _verdict(self, approved: bool, /, tool_name: str, call_id: str, **_: Any) -> None:
         """Decisions are made outside any run, so each is reported when a run reads it."""
-        if approved is None or (dialogue := _DIALOGUE.get()) is None:
+        if (dialogue := _DIALOGUE.get()) is None:
             return
         if (entry := dialogue.find(call_id)) and entry.exchange.tool == tool_name:
             dialogue.decide(entry, approved)
