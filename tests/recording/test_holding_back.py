@@ -162,3 +162,12 @@ def test_a_fact_that_is_noted_while_another_thread_publishes_the_call_is_heard_o
     clock.join()
     assert sorted(fact.seq for fact in outlet.facts) == [0, 1, 2, 3]
     assert len({fact.watch for fact in outlet.facts}) == 1
+
+
+def test_a_forked_child_does_not_judge_the_parents_calls():
+    play = Play(0, eager=False)
+    run = play.run()
+    returned(run, "c1")
+    play.pipeline.after_fork()
+    run.end(OSError())
+    assert play.said() == set()

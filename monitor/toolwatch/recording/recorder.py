@@ -183,4 +183,6 @@ class Recorder:
 
     def after_fork(self) -> None:
         """The parent goes on with its calls; the child starts with none."""
+        for watch in self._latest:  # what it may yet note of them lies behind a gap
+            watch.notes.clear()
         self._begin()
