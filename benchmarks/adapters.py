@@ -5,8 +5,8 @@
 A turn is a model request, some parallel calls of a tool that does nothing, a second request, and the writes
 to an in-memory store. Two processes, one with the monitor, take turns at running a few, so that the machine's
 load hits both alike. The figure is the median difference, divided by the calls of a turn. It includes the
-turn's fixed cost, which weighs most when there is one call. The budget is for a call in a turn of ten, with its
-share of that cost.
+turn's fixed cost, which weighs most when there is one call. The budget is for a call in a turn of ten, with
+its share of that cost.
 """
 
 import argparse

@@ -4,8 +4,8 @@
 
 A turn is a model request, N parallel no-op tools and a second request, on a scripted model. Each side is a
 process with an SDK provider and a batch processor, and they take turns in a shuffled order. A round's time is
-the process's CPU time over all threads, exports included. Two processes of one side differ by a few percent, so
-each side has several, one after another. A ratio is the median over the rounds of them all.
+the process's CPU time over all threads, exports included. Two processes of one side differ by a few percent,
+so each side has several, one after another. A ratio is the median over the rounds of them all.
 """
 
 import argparse

@@ -87,6 +87,12 @@ def test_a_processor_that_is_added_later_sees_the_span_begin(traced):
     assert app.call().attributes["team"] == "billing"
 
 
+def test_an_exporter_can_redact_it(traced):
+    span = traced().call()
+    span._attributes["gen_ai.conversation.id"] = "hidden"
+    assert span.attributes["gen_ai.conversation.id"] == "hidden"
+
+
 def test_the_apps_own_sampler_is_asked(traced):
     class NoTools(sampling.Sampler):
         get_description = str

@@ -65,14 +65,14 @@ class _Entry(CallRecord):
 
 class Engine:
     """Keeps up to `max_calls` open or faulty calls, a quarter as many that ended well or wait for a person,
-    and the last few routine ones. Keeping more of those costs the agent its processor's cache.
+    and as many routine ones as there is `Room` for.
     """
 
     def __init__(self, *, stall_after: float = 300.0, max_calls: int = 8_000) -> None:
         self._stall_after = stall_after
         self._max_open = max_calls
         self._max_settled = max(1, max_calls // 4)
-        self._max_done = max(1, max_calls // 40)
+        self._room = routine.Room(max_calls)
         self._routine: OrderedDict[_Key, Routine] = OrderedDict()
         self._open: OrderedDict[_Key, _Entry] = OrderedDict()
         self._settled: OrderedDict[_Key, _Entry] = OrderedDict()
@@ -91,8 +91,9 @@ class Engine:
                 known.heard = now
                 if routine.is_over(known):
                     self._done[key] = self._routine.pop(key)
-                    if len(self._done) > self._max_done:
-                        return (Forgotten(self._done.popitem(last=False)[1][0].call),)
+                    in_all = len(self._routine) + len(self._open) + len(self._settled) + len(self._done)
+                    excess = range(self._room.excess(len(self._done), in_all))
+                    return [Forgotten(self._done.popitem(last=False)[1][0].call) for _ in excess]
                 return ()
         elif fact.seq == 0 and routine.fits(fact) and not self._holds(key):
             known = self._routine[key] = Routine((fact,))

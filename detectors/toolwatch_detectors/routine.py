@@ -26,6 +26,19 @@ class Routine(list[Fact]):
     heard: float
 
 
+class Room:
+    """How many routine calls are remembered once they are over, in case one is replayed or repeated."""
+
+    def __init__(self, max_calls: int) -> None:
+        self.few = max(1, max_calls // 40)
+        self._many = max(1, max_calls // 4)
+        self._in_all = max_calls + self._many
+
+    def excess(self, over: int, in_all: int) -> int:
+        """Many, but down to a few when other calls need the memory."""
+        return min(over - self.few, max(over - self._many, in_all - self._in_all))
+
+
 def fits(fact: Fact) -> bool:
     if fact.seq not in STEPS[type(fact)]:
         return False
@@ -39,11 +52,13 @@ def continues(routine: Routine, fact: Fact) -> bool:
 
 
 def is_over(routine: Routine) -> bool:
-    """Whether the result is stored, and no model request owes it."""
+    """Whether the result is stored, if there is a store, and no model request owes it."""
     if len(routine) < 4:
         return False
-    latest = routine[-1]
-    return type(latest) is not type(routine[3]) or (type(latest) is Stored and latest.ends_turn)
+    started, latest = routine[1], routine[-1]
+    if type(latest) is Stored:
+        return latest.ends_turn or type(routine[3]) is Shown
+    return type(routine[3]) is Stored or (type(started) is Started and not started.stores)
 
 
 def _defaults(kind: type[Fact]) -> tuple[Callable[[Fact], object], object]:

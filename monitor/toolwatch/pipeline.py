@@ -118,8 +118,8 @@ class Pipeline(Outlet):
 
     def close(self) -> None:
         """Take no more facts. It never waits, so it is safe in a signal handler."""
-        self._closed = True
         self._attempt("engine", self._take_last_facts)
+        self._closed = True
 
     def judge_the_rest(self) -> None:
         """After `close`: judge what was still open."""

@@ -44,7 +44,7 @@ class Shortcut:
         limit = tracer._span_limits.max_span_attributes
         if limit is not None and limit < len(attributes):
             return False
-        bounded = BoundedAttributes(limit)  # not a dict: exporters that redact reach into it
+        bounded = BoundedAttributes(limit, immutable=False)  # exporters that redact reach into it
         bounded._dict.update(attributes)
         processor.on_end(
             sdk.ReadableSpan(

@@ -25,24 +25,21 @@ from .recording import Execution
 
 _FAILURES = frozenset({"raised", "timed_out", "cancelled"})
 _MAX_REQUESTS = 2048
-_MAX_ROOTS = 512
 _FLAGS = {False: TraceFlags(TraceFlags.DEFAULT), True: TraceFlags(TraceFlags.SAMPLED)}
 
 
 class Spans:
     def __init__(self, tracing: Tracing) -> None:
         self._tracing = tracing
-        self._roots: set[Execution] = set()
         self._requests: OrderedDict[tuple[Session, str, str], SpanContext] = OrderedDict()
 
     def started(self, execution: Execution) -> None:
         """Where the app traces nothing, a finding made meanwhile needs the execution's span to go under."""
-        if len(self._roots) >= _MAX_ROOTS or (tracer := self._tracing.tracer()) is None:
+        if (tracer := self._tracing.tracer()) is None:
             return
         call = execution.tracked.call
         execution.span = span = tracer.start_span(f"toolwatch.tool {call.tool}", attributes=_identity(call))
         execution.place = span.get_span_context()
-        self._roots.add(execution)
 
     def ended(self, execution: Execution, outcome: Outcome, fields: dict[str, Any]) -> None:
         # Made afterwards, so a tool that hangs holds no span, and the tool's own spans keep their parent. It
@@ -65,10 +62,7 @@ class Spans:
             return
         if span is None:
             span = tracer.start_span(name, execution.context, attributes=attributes, start_time=began)
-            if not execution.place.trace_id:
-                execution.place = span.get_span_context()
         else:
-            self._roots.discard(execution)
             span.set_attributes(attributes)
         if outcome in _FAILURES:
             span.set_status(Status(StatusCode.ERROR, fields.get("error_message")))

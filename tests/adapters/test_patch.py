@@ -2,6 +2,7 @@ import asyncio
 import copy
 import inspect
 import pickle
+from unittest.mock import create_autospec
 
 import pytest
 
@@ -46,6 +47,7 @@ def test_a_plain_patch_looks_and_is_called_like_the_original_until_it_is_turned_
 
     patch = plain_patch(original, wrapper, enabled=switch, binds=binds)
     assert inspect.signature(patch) == inspect.signature(original)
+    assert inspect.getfullargspec(patch) == inspect.getfullargspec(original)
     assert inspect.iscoroutinefunction(patch) == inspect.iscoroutinefunction(original)
     assert call(till, extra=1) == 8
     assert seen == [(till, (), {"extra": 1}) if binds else (None, (till,), {"extra": 1})]
@@ -58,5 +60,6 @@ def test_a_plain_patch_does_not_stand_in_for_what_it_could_not_pass_for():
     async def stream():
         yield
 
-    others = stream, lambda: (yield), staticmethod(pass_on), Patch(pass_on, pass_on)
-    assert [is_plain(function) for function in (pass_on, *others)] == [True, False, False, False, False]
+    others = stream, lambda: (yield), staticmethod(pass_on), Patch(pass_on, pass_on), create_autospec(pass_on)
+    assert is_plain(pass_on)
+    assert not any(map(is_plain, others))

@@ -117,14 +117,37 @@ def returned(run, key):
 
 
 @pytest.mark.parametrize("steps", [("stored", "shown"), ("shown", "stored")])
-def test_calls_that_end_well_never_reach_the_engine_and_are_forgotten(run, steps):
-    for number in range(100):
+def test_calls_that_end_well_never_reach_the_engine_and_the_oldest_are_forgotten(run, steps):
+    for number in range(300):
         call = returned(run, str(number))
         for step in steps:
             getattr(call, step)()
     run.recorder.heartbeat()
     assert heard(run) == []
-    assert [bool(run.recorder.known(run.session, key)) for key in ("80", "90")] == [False, True]
+    assert [bool(run.recorder.known(run.session, key)) for key in ("180", "200")] == [False, True]
+
+
+@pytest.mark.parametrize("eager", [False, True])
+@pytest.mark.parametrize("steps", [("stored", "shown"), ("shown", "stored")])
+def test_a_replay_is_found_after_a_quarter_of_max_calls_others_have_ended(eager, steps):
+    play = Play(0, eager=eager)
+    run = play.run()
+    slow = returned(run, "slow")
+    for number in range(2500):
+        if number == 501:
+            for step in steps:
+                getattr(slow, step)()
+        returned(run, str(number)).stored(ends_turn=True)
+    play.recorder.run(run.session).call("slow", "slow", "charge", {"order": "slow"}).start().finish()
+    assert [finding[:2] for finding in play.said()] == [("duplicate_execution", "slow")]
+
+
+def test_calls_that_ended_well_give_way_to_open_ones(run):
+    for number in range(200):
+        returned(run, f"well-{number}").stored(ends_turn=True)
+    for number in range(500):
+        returned(run, f"open-{number}")
+    assert sum(bool(run.recorder.known(run.session, f"well-{number}")) for number in range(200)) == 10
 
 
 def test_a_call_that_is_under_way_reaches_the_engine_at_a_heartbeat_with_its_own_times(run):

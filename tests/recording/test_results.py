@@ -13,6 +13,12 @@ class Touchy:
     __hash__ = None
 
 
+class Attributes(dict):
+    def __init__(self, **items):
+        super().__init__(**items)
+        self.__dict__ = self
+
+
 @pytest.mark.parametrize(
     "result",
     [
@@ -22,6 +28,7 @@ class Touchy:
         {"isError": True, "content": []},
         {"status": "error"},
         {"error": Touchy()},
+        Attributes(keys=1, get=2, error="busy"),
         '{"status": "error"}',
     ],
 )
@@ -38,6 +45,7 @@ def test_every_convention_for_an_error_is_known(result):
         {"order": {"error": "of another call"}},
         "an error occurred",
         '{"error": ',
+        Attributes(keys=1, get=2, status="ok"),
         ["error"],
         None,
     ],

@@ -103,12 +103,13 @@ async def test_a_hook_that_is_called_after_all_is_active_again(watch, tmp_path, 
 
     with monkeypatch.context() as patch:
         patch.setattr(RequestHooks, "_sent", lambda *args, **options: None)
-        assert await turn() == 0
+        assert [await turn() for _ in range(3)] == [1, 1, 0]
     assert await turn() == 1
 
 
 async def test_a_run_that_began_before_the_monitor_is_no_sign_of_a_moved_runner(watch, tmp_path):
     lab, started = Lab(tmp_path), []
     start = lambda **_: started.append(started or watch())  # noqa: E731
-    await lab.turn(lab.agent([lab.tool()], [charge()], before_model_callback=start))
-    assert (lab.ledger, started[0].total("hook_active", hook="run")) == (["A7"], 1)
+    calls = [charge(f"c{number}") for number in range(3)]
+    await lab.turn(lab.agent([lab.tool()], calls, before_model_callback=start))
+    assert (len(lab.ledger), started[0].total("hook_active", hook="run")) == (3, 1)

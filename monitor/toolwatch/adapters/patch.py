@@ -1,5 +1,6 @@
 """What stands in for a hooked function. It can be inspected, pickled and copied as the original could."""
 
+import contextlib
 import copy
 import functools
 import inspect
@@ -11,12 +12,15 @@ import wrapt
 
 Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
 """As in wrapt: the bound original, the instance, and the arguments."""
+_FIXED_ATTRIBUTES = {"__wrapped__", "__override__", "__isabstractmethod__"}
 
 
-def is_plain(function: object) -> bool:
-    """Whether `plain_patch` can pass for it."""
+def is_plain(function: Any) -> bool:
+    """Whether `plain_patch` can pass for it. A mock is a function too, but its attributes change."""
     generates = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
-    return type(function) is FunctionType and not function.__code__.co_flags & generates
+    if type(function) is not FunctionType or function.__code__.co_flags & generates:
+        return False
+    return vars(function).keys() <= _FIXED_ATTRIBUTES
 
 
 def plain_patch(function: FunctionType, wrapper: Wrapper, *, enabled: object, binds: bool) -> Any:
@@ -37,7 +41,10 @@ def plain_patch(function: FunctionType, wrapper: Wrapper, *, enabled: object, bi
         return await (wrapper(bound, self, args, kwargs) if enabled else bound(*args, **kwargs))
 
     async_patch = async_method if binds else async_function
-    return functools.wraps(function)(async_patch if inspect.iscoroutinefunction(function) else patch)
+    made: Any = functools.wraps(function)(async_patch if inspect.iscoroutinefunction(function) else patch)
+    with contextlib.suppress(NameError):  # from Python 3.14, it evaluates the annotations
+        made.__signature__ = inspect.signature(function)  # `getfullargspec` does not follow `__wrapped__`
+    return made
 
 
 class _BoundPatch(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]

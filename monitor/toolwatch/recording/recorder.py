@@ -7,6 +7,7 @@ from collections import deque
 from typing import Any
 
 from toolwatch_detectors.facts import Call, Fact, Outcome, Session
+from toolwatch_detectors.routine import Room
 
 from ..health import Health
 from ..settings import Settings
@@ -42,15 +43,15 @@ class Recorder:
         self._hash_user_ids = settings.hash_user_ids
         self._key = hashlib.sha256(settings.digest_key.get_secret_value().encode()).digest()
         self._max_watches = 2 * settings.max_calls
-        # Keeping more routine calls than this costs the agent its processor's cache.
-        self._max_latest = max(1, settings.max_calls // 40)
-        self._make_room_at = self._max_latest + 1 + self._max_latest // 8
+        self._room = Room(settings.max_calls)
+        self._make_room_at = self._room.few + 1 + self._room.few // 8
         self._begin()
 
     def _begin(self) -> None:
         self._lock = threading.RLock()
         self._watches: dict[tuple[Session, str], Watch] = {}
         self._latest: deque[Watch] = deque()
+        self._finished: deque[Watch] = deque()
         self._strangers: set[tuple[Session, str]] = set()
         """Calls that the engine holds without a watch here. It must hear all that a new one notes."""
         self._open: dict[Session, dict[Run, None]] = {}
@@ -78,9 +79,6 @@ class Recorder:
             calls += run.open
         return calls
 
-    def has_open_calls(self, session: Session) -> bool:
-        return session in self._open
-
     def known(self, session: Session, key: str) -> Watch | None:
         return self._watches.get((session, key))
 
@@ -88,7 +86,10 @@ class Recorder:
         """Returns the call's watch: the new one, unless it has one already."""
         key = new.call[:2]
         watch = self._watches.setdefault(key, new)
-        if watch is not new or self.eager or key in self._strangers:  # a second run is not routine
+        if watch is not new:
+            self.publish(watch)  # a second run is not routine
+            return watch
+        if self.eager or key in self._strangers:
             self.publish(watch)
         self._latest.append(watch)
         if len(self._latest) >= self._make_room_at:
@@ -115,11 +116,16 @@ class Recorder:
 
     def _make_room(self) -> None:
         """Several at a time, which is cheaper. The engine gets the calls that are not over."""
-        latest, watches, unseen = self._latest, self._watches, self.unseen
+        latest, finished, watches = self._latest, self._finished, self._watches
         with contextlib.suppress(IndexError):  # another thread is at it too
-            for _ in range(len(latest) - self._max_latest):
-                watch = latest.popleft()
-                if watch.published or not watch.over or watch.twins in unseen:
+            for _ in range(len(latest) - self._room.few):
+                if (watch := latest.popleft()).over:
+                    finished.append(watch)
+                else:
+                    self.publish(watch)
+            for _ in range(self._room.excess(len(finished), len(watches))):
+                watch = finished.popleft()
+                if watch.published or not watch.over or watch.twins in self.unseen:
                     self.publish(watch)
                 elif not watch.forgotten:
                     watch.forgotten = True
@@ -183,6 +189,6 @@ class Recorder:
 
     def after_fork(self) -> None:
         """The parent goes on with its calls; the child starts with none."""
-        for watch in self._latest:  # what it may yet note of them lies behind a gap
+        for watch in *self._latest, *self._finished:  # what it may yet note of them lies behind a gap
             watch.notes.clear()
         self._begin()

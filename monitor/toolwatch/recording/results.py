@@ -1,5 +1,6 @@
 """Whether a tool's result reports a failure."""
 
+import functools
 import json
 from typing import Any
 
@@ -16,10 +17,11 @@ def is_error(result: Any) -> bool:
             result = json.loads(result)
         except (ValueError, RecursionError):
             return False
-    if not isinstance(result, dict) or result.keys().isdisjoint(_KEYS):
+    if not isinstance(result, dict) or dict.keys(result).isdisjoint(_KEYS):
         return False
-    status = result.get("status")
-    return (isinstance(status, str) and status == "error") or any(_is_set(result.get(key)) for key in _FLAGS)
+    get = functools.partial(dict.get, result)  # a subclass may give these names to its items
+    status = get("status")
+    return (isinstance(status, str) and status == "error") or any(_is_set(get(key)) for key in _FLAGS)
 
 
 def _is_set(value: Any) -> bool:

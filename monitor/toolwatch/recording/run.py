@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 
 
 class Run:
+    __slots__ = (
+        "_blind", "_ids", "_key", "_numbers", "caller_left", "executing", "listed",
+        "open", "outcome", "parked", "recorder", "session", "stores", "trouble",
+    )  # fmt: skip
+
     def __init__(self, recorder: Recorder, session: Session, stores: bool) -> None:
         self.recorder = recorder
         self.session = session
@@ -35,15 +40,16 @@ class Run:
         self.trouble: tuple[Disruption, str, TrackedCall | None] | None = None
         """The first failure that nobody has handled, who had it, and in which call."""
         self._blind = False
-        self._ids: dict[int, str] = {}
+        self._ids: list[str] = []
         self._numbers = itertools.count()
         self._key: bytes | None = None
 
     @property
     def id(self) -> str:
         """Made on first use, which a run of routine calls never comes to."""
-        # Not `random`: an app may seed it, or rely on its sequence.
-        return self._ids.get(0) or self._ids.setdefault(0, os.urandom(8).hex())
+        if not self._ids:  # of two threads, the first to append wins
+            self._ids.append(os.urandom(8).hex())  # not `random`: an app may seed it, or rely on its sequence
+        return self._ids[0]
 
     def call(
         self, key: str, id: object, tool: object, args: Any, *, branch: str = "", agent: object = None

@@ -1,7 +1,7 @@
 """Noticing a hooked method that a release of ADK still has, and no longer calls.
 
 One hook sees work that must have passed another. An app can imitate nearly any such work, so that counts only
-against a hook that has never been called in this process, and is taken back once it is.
+when it happens again and again to a hook that this process has never called, and is taken back once it has.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ _HOOKS: dict[Point, tuple[str, str]] = {
     "function": ("tool", "tools run"),
     "after_tool": ("tool", "tools run"),
 }
+_ENOUGH = 3
 
 logger = logging.getLogger("toolwatch")
 
@@ -35,10 +36,11 @@ class Bypass:
         self.unheard: set[Point] = set(_HOOKS)
         self._adapter = adapter
         self._passed: set[Point] = set()
+        self._signs = dict.fromkeys(_HOOKS, 0)
         self._since = time.time()
 
     def heard(self, point: Point) -> None:
-        """Needed only while the point is in `unheard`."""
+        """Callers on the hot path first check that the point is in `unheard`."""
         self.unheard.discard(point)
         if point in self._passed:
             self._passed.discard(point)
@@ -56,9 +58,11 @@ class Bypass:
         if first is not None and first.author == "user" and first.timestamp >= self._since:
             self._went_past("run")
 
-    def function_answered(self, context: Any, result: Any) -> None:
-        """A function tool's `run_async` was entered and has returned, and no execution was seen."""
-        if not is_error(result) and not ev.asks(context._event_actions, context.function_call_id):
+    def answered(self, tool: Any, context: Any, result: Any) -> None:
+        """The tool's `run_async` was entered, and the call has a response."""
+        if type(tool).__name__ != "FunctionTool" or is_error(result):
+            return
+        if not ev.asks(context._event_actions, context.function_call_id):
             self._went_past("function")
 
     def stored(self, run: AdkRun, past: PastCall, event: Any) -> None:
@@ -75,7 +79,8 @@ class Bypass:
 
     def _went_past(self, point: Point) -> None:
         adapter, (name, blind_to) = self._adapter, _HOOKS[point]
-        if point in self.unheard and point not in self._passed and adapter.sees(name):
+        self._signs[point] += 1
+        if point in self.unheard and self._signs[point] == _ENOUGH and adapter.sees(name):
             self._passed.add(point)
             adapter.recorder.health.hook(adapter.framework.name, name, False)
             where = f"{adapter.framework.distribution} {adapter.version}"

@@ -25,7 +25,7 @@ class Dispatch:
 
     __slots__ = (
         "_args", "_completed", "_execution", "_given", "_past",
-        "broke_off", "context", "denial", "entered", "node", "run", "tool",
+        "broke_off", "context", "denial", "node", "ran_unseen", "run", "tool",
     )  # fmt: skip
 
     def __init__(self, run: AdkRun, tool: Any, context: Any, args: Any, node: Any = None) -> None:
@@ -34,16 +34,14 @@ class Dispatch:
         self.context = context
         self.node = node
         self.denial: Any = None
-        self.broke_off = self.entered = False
+        self.broke_off = False
+        self.ran_unseen = False
+        """The tool's `run_async` was entered, and no execution has begun."""
         self._args = args
         self._given: Any = _NOT_ENTERED
         self._past: PastCall | None = None
         self._execution: Execution | None = None
         self._completed = False
-
-    @property
-    def has_started(self) -> bool:
-        return self._given is not _NOT_ENTERED
 
     def failed(self, error: Exception) -> None:
         self.run.failed(error)
@@ -58,14 +56,14 @@ class Dispatch:
         if self._completed and not ev.same(args, self._args):  # a callback fetches the next page, say
             self.context = self.node = self.tool = None
             return False
-        self._args, self.entered = dict(args), True
+        self._args, self.ran_unseen = dict(args), True
         return self.context is kwargs["tool_context"]
 
     def start(self) -> Execution | None:
         run, context = self.run, self.context
         if context is None or self._execution:
             return None
-        invocation = context._invocation_context
+        invocation, self.ran_unseen = context._invocation_context, False
         past = self._past or self._identify()
         tracked = past.tracked or run.track(past)
         tracked.agent = run.asker_lane if invocation is run.asker else run.lane(invocation)

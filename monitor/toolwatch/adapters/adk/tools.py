@@ -100,19 +100,13 @@ class ToolHooks:
         try:
             if dispatch is not None and dispatch.context is kwargs.get("tool_context"):
                 dispatch.responded()
-                if self._bypass.unheard:
-                    self._answered(dispatch, kwargs.get("result"))
+                if "after_tool" in self._bypass.unheard:
+                    self._bypass.heard("after_tool")
+                if "function" in self._bypass.unheard and dispatch.ran_unseen:
+                    self._bypass.answered(dispatch.tool, dispatch.context, kwargs.get("result"))
         except Exception as error:
             self.failed(error)
         return wrapped(*args, **kwargs)
-
-    def _answered(self, dispatch: Dispatch, result: Any) -> None:
-        self._bypass.heard("after_tool")
-        if type(dispatch.tool).__name__ == "FunctionTool" and dispatch.entered:
-            if dispatch.has_started:
-                self._bypass.heard("function")
-            else:
-                self._bypass.function_answered(dispatch.context, result)
 
     def _cover(self, tool: Any) -> None:
         """Checked at every call: undoing a mock or another library's patch can take our wrap with it."""
@@ -151,6 +145,8 @@ class ToolHooks:
 
     def _invoke_callable(self, wrapped: Any, tool: Any, args: Any, kwargs: Any) -> Any:
         dispatch, target = DISPATCH.get(), args[0] if args else kwargs.get("target")
+        if "function" in self._bypass.unheard:
+            self._bypass.heard("function")
         # It also runs the confirmation predicate.
         if dispatch is None or dispatch.tool is not tool or target is not getattr(tool, "func", None):
             return wrapped(*args, **kwargs)

@@ -15,21 +15,21 @@ _MAX_CALLS = 256
 
 class Missed:
     def __init__(self) -> None:
-        self.waiting: Recent[tuple[Session, str], list[tuple[TrackedCall, float]]] = Recent()
+        self._calls: Recent[tuple[Session, str], list[tuple[TrackedCall, float]]] = Recent()
 
     def add(self, calls: Iterable[TrackedCall]) -> None:
         for tracked in calls:
             tracked.request_failed()
             tracked.dismiss()  # leaving it out later is no fault, but a repeat then is
             key = tracked.call.session, tracked.branch
-            kept = [*self.waiting.get(key, ()), (tracked, time.monotonic() + RETRY_WINDOW)]
+            kept = [*self._calls.get(key, ()), (tracked, time.monotonic() + RETRY_WINDOW)]
             _forgive(call for call, _ in kept[:-_MAX_CALLS])
-            evicted = self.waiting.put(key, kept[-_MAX_CALLS:])
+            evicted = self._calls.put(key, kept[-_MAX_CALLS:])
             _forgive(call for call, _ in evicted or ())
 
     def resent(self, session: Session, branch: str, ids: Container[str]) -> list[TrackedCall]:
         """A request leaves with the results of `ids`. Returns the calls that it makes up for."""
-        if (waiting := self.waiting.pop((session, branch))) is None:
+        if not self._calls or (waiting := self._calls.pop((session, branch))) is None:
             return []
         now = time.monotonic()
         _forgive(call for call, deadline in waiting if now >= deadline or call.watch.forgotten)
@@ -37,7 +37,7 @@ class Missed:
         for tracked in held:
             tracked.shown()
         if rest := [item for item in waiting if item[0].watch.missed]:
-            self.waiting.put((session, branch), rest)
+            self._calls.put((session, branch), rest)
         return held
 
 

@@ -179,10 +179,7 @@ class Dialogue:
     def send(self, request: History, *, whole: bool = True) -> None:
         """A model request leaves. It is not `whole` when the provider keeps the earlier messages."""
         self._request = request
-        if self.memory.missed.waiting:
-            self.carried += self.memory.missed.resent(self.session, self.branch, request)
-        if self.inherited is None and not self.memory.recorder.has_open_calls(self.session):
-            self.inherited = []
+        self.carried += self.memory.missed.resent(self.session, self.branch, request)
         if self.inherited != []:
             self._settle_inherited(request)
         for entry in self.entries:
@@ -268,16 +265,12 @@ class Dialogue:
         history: Callable[[], History] | None = None,
     ) -> None:
         """`history` is read only if an approved call never ran, since the app may have answered it."""
-        if (
-            self.entries
-            and history is not None
-            and (idle := [e for e in self.entries if e.approval and not e.started])
-        ):
+        if history is not None and (idle := [e for e in self.entries if e.approval and not e.started]):
             final = history()
             for entry in idle:
                 if self.holds(final, entry):
                     entry.store()
-        if self.entries and not paused:
+        if not paused:
             for entry in self.unwritten:
                 if entry.buffered and error is None and not entry.tracked.owed:
                     self.memory.recorder.close(entry.tracked)  # only its write is left, so spare two facts

@@ -91,7 +91,7 @@ class LangGraphAdapter(DialogueAdapter):
             del self.live[id(loop.channels)]
 
     def _task_ended(self, loop: Any, task_id: str, writes: Any, /, *, cached: bool = False) -> None:
-        if (run := self.live.get(id(loop.channels))) is not None and task_id in run.tasks:
+        if (run := self.live.get(id(loop.channels))) is not None:
             with run.lock:
                 run.task_ended(task_id, writes)
 

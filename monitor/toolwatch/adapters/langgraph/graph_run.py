@@ -97,16 +97,15 @@ class GraphRun(Dialogue):
         if task.questions and writes[0][0] == "__interrupt__":
             for entry in task.questions:
                 self.ask(entry)
-        finished, unwritten = is_finished(writes), False
+        finished = is_finished(writes)
         for entry in task.executed:
             entry.due, entry.buffered = not entry.ends_turn, finished
-            unwritten = unwritten or entry.tracked.unwritten
         if finished and task.requests:
             self._replied(self.loop.tasks[task_id].name, task, writes)
         if finished and not self.run.stores:
             self.written(task_id)
         task.requests, task.ended = [], True
-        if not (finished and unwritten and self.run.stores):
+        if not (finished and any(entry.tracked.unwritten for entry in task.executed)):
             self.tasks.pop(task_id, None)
 
     def written(self, task_id: str) -> None:
@@ -132,7 +131,7 @@ class GraphRun(Dialogue):
             self.parent.stranded += [*self.stranded, *(t for t in self.run.open if t.owed)]
         if self.own_write is not None:  # or the loop, which only the garbage collector frees, keeps this run
             self.loop.checkpointer_put_writes = self.own_write
-        self.loop = None
+        self.loop = self.own_write = None
 
     def _knows(self, exchange: Exchange) -> bool:
         entry = self.find(exchange.id, exchange.tool, exchange.raw_args)
