@@ -21,6 +21,7 @@ import time
 import uuid
 
 from prometheus_client import CollectorRegistry
+from steady import fill_the_monitors_memory
 
 import toolwatch
 
@@ -141,6 +142,8 @@ def side(turn, watched, pipe):
     """Runs a block whenever it is asked to, and answers with the seconds of CPU for one turn."""
     registry = CollectorRegistry()
     monitor = toolwatch.instrument(registry=registry, tracer_provider=NoSpans()) if watched else None
+    if watched:
+        fill_the_monitors_memory()
 
     async def block():
         start = time.process_time()
@@ -151,7 +154,7 @@ def side(turn, watched, pipe):
     with asyncio.Runner() as runner:
         while pipe.recv():
             pipe.send(runner.run(block()))
-    samples = (sample for family in registry.collect() for sample in family.samples)
+    samples = (s for family in registry.collect() for s in family.samples if s.labels.get("tool") == "charge")
     seen = sum(sample.value for sample in samples if sample.name == "toolwatch_tool_calls_total")
     pipe.send((seen, len(monitor.findings()) if monitor else 0))
 

@@ -26,6 +26,8 @@ import warnings
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
+from steady import fill_the_monitors_memory
+
 
 class Shape(NamedTuple):
     tools: int
@@ -147,6 +149,8 @@ def work(name: str, sink: str) -> None:
     side = Side(name, sink)
     asyncio.run(side.measure(Shape(2, 20)))
     gc.freeze()  # or each collection between rounds would walk all of ADK
+    if side.monitor:
+        fill_the_monitors_memory()
     for line in sys.stdin:
         print(asyncio.run(side.measure(SHAPES[json.loads(line)])), file=answers, flush=True)
 

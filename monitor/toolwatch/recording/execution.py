@@ -61,7 +61,7 @@ class Execution:
         if not watch.forgotten:
             recorder.unseen[twins] = watch
         recorder.outlet.started(self)
-        self._seq = tracked.note(Started, traits, self.place)
+        self._seq = tracked.note(Started, traits or None, self.place)
         self._clock = perf_counter()
 
     def effect(self) -> None:
