@@ -136,7 +136,7 @@ class Pipeline(Outlet):
         self.recorder.after_fork()
 
     def _take_last_facts(self) -> None:
-        self._last_facts = [fact for watch in self.recorder.unfinished() for fact in watch.facts()]
+        self._last_facts = [fact for watch in self.recorder.unfinished() for fact in watch.take_facts()]
 
     def _judge(self, step: Callable[[], Sequence[Change]]) -> None:
         with self._lock:

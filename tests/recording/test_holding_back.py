@@ -152,7 +152,7 @@ def test_calls_that_ended_well_give_way_to_open_ones(run):
 
 def test_a_call_that_is_under_way_reaches_the_engine_at_a_heartbeat_with_its_own_times(run):
     returned(run, "c1").stored()
-    times = [note[3] for note in run.recorder.known(run.session, "c1").notes]
+    times = run.recorder.known(run.session, "c1").notes[3::6]
     run.recorder.heartbeat()
     assert heard(run) == [("c1", name) for name in ("requested", "started", "ended", "stored")]
     assert [fact.time for fact in run.recorder.outlet.facts] == times

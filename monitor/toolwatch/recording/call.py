@@ -61,12 +61,14 @@ class TrackedCall:
         self, kind: type[f.Fact], fields: dict[str, Any] | None = None, place: SpanContext | None = None
     ) -> int:
         """State a fact, and return its number. A routine one should name no field that has its default."""
-        watch = self.watch
-        seq = next(watch.numbers)
-        watch.notes.append((kind, seq, self.run, time(), place, fields))
-        # Tested after the append, since another thread may publish the call at any moment.
-        if watch.published or seq not in STEPS[kind] or (fields and not HARMLESS.issuperset(fields)):
-            self.run.recorder.publish(watch)
+        watch, run = self.watch, self.run
+        seq, notes = next(watch.numbers), watch.notes
+        if notes is not None and seq in STEPS[kind] and (fields is None or HARMLESS.issuperset(fields)):
+            notes += kind, seq, run, time(), place, fields
+            if watch.notes is not None:  # or another thread has just published the call, perhaps without it
+                return seq
+        run.recorder.publish(watch)
+        run.recorder.outlet.emit(watch.fact(kind, seq, run, time(), place, fields))
         return seq
 
     def requested(self, *, copies: int = 1, earlier: Earlier | None = None) -> None:

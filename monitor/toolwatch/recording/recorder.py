@@ -98,9 +98,11 @@ class Recorder:
 
     def publish(self, watch: Watch) -> None:
         """Give the engine the call's facts, so far and from now on."""
-        if watch.forgotten and not watch.published:
+        if watch.notes is None:
+            return
+        if watch.forgotten:
             self._strangers.add(watch.call[:2])
-        for fact in watch.facts():
+        for fact in watch.take_facts():
             self.outlet.emit(fact)
 
     def refer_to(self, earlier: Call) -> None:
@@ -112,7 +114,7 @@ class Recorder:
 
     def unfinished(self) -> list[Watch]:
         """The routine calls that are under way."""
-        return [watch for watch in list(self._latest) if not (watch.published or watch.over)]
+        return [watch for watch in list(self._latest) if watch.notes is not None and not watch.over]
 
     def _make_room(self) -> None:
         """Several at a time, which is cheaper. The engine gets the calls that are not over."""
@@ -125,7 +127,7 @@ class Recorder:
                     self.publish(watch)
             for _ in range(self._room.excess(len(finished), len(watches))):
                 watch = finished.popleft()
-                if watch.published or not watch.over or watch.twins in self.unseen:
+                if watch.notes is None or not watch.over or watch.twins in self.unseen:
                     self.publish(watch)
                 elif not watch.forgotten:
                     watch.forgotten = True
@@ -190,5 +192,5 @@ class Recorder:
     def after_fork(self) -> None:
         """The parent goes on with its calls; the child starts with none."""
         for watch in *self._latest, *self._finished:  # what it may yet note of them lies behind a gap
-            watch.notes.clear()
+            watch.notes = None
         self._begin()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 class Run:
     __slots__ = (
-        "_blind", "_ids", "_key", "_numbers", "caller_left", "executing", "listed",
+        "_blind", "_ids", "_key", "caller_left", "executing", "listed",
         "open", "outcome", "parked", "recorder", "session", "stores", "trouble",
     )  # fmt: skip
 
@@ -41,7 +40,6 @@ class Run:
         """The first failure that nobody has handled, who had it, and in which call."""
         self._blind = False
         self._ids: list[str] = []
-        self._numbers = itertools.count()
         self._key: bytes | None = None
 
     @property
@@ -61,7 +59,7 @@ class Run:
         """
         key, id, tool = text.names(key, id, tool)
         call = Call(self.session, key, id, tool, self.digest(args))
-        watch = self.recorder.keep(Watch(call, self, next(self._numbers)))
+        watch = self.recorder.keep(Watch(call, self))
         tracked = TrackedCall(self, watch, branch, agent)
         if self._blind:
             tracked.abandon()
