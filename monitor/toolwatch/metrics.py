@@ -45,7 +45,7 @@ def metrics_in(registry: CollectorRegistry, max_label_values: int = 200) -> "Met
     return metrics
 
 
-class _ToolSeries:
+class ToolSeries:
     """One tool's executions. An update costs the agent far less in a batch, so they wait for a reader."""
 
     def __init__(self, metrics: "Metrics", labels: tuple[str, str, str]) -> None:
@@ -153,7 +153,7 @@ class Metrics:
     def _begin(self) -> None:
         self.since = time.time_ns()
         self.identity = os.urandom(6).hex()
-        self._series: dict[tuple[str, str, str], _ToolSeries] = {}
+        self._series: dict[tuple[str, str, str], ToolSeries] = {}
         self._errors_seen: Tally[str] = Tally()
         self._inherited = False
         for family in self._families:
@@ -194,14 +194,14 @@ class Metrics:
         for family in self._families:
             yield from family.collect()
 
-    def started(self, call: Call) -> None:
+    def started(self, call: Call) -> ToolSeries:
         series = self._series.get((call.session.framework, call.session.app, call.tool)) or self._of(call)
         series.waiting.append(None)
         if len(series.waiting) >= series.batch:
             series.settle()
+        return series
 
-    def ended(self, call: Call, outcome: str, duration: float) -> None:
-        series = self._series.get((call.session.framework, call.session.app, call.tool)) or self._of(call)
+    def ended(self, series: ToolSeries, outcome: str, duration: float) -> None:
         series.waiting.append((outcome, duration))
         if len(series.waiting) >= series.batch:
             series.settle()
@@ -273,12 +273,12 @@ class Metrics:
             with contextlib.suppress(Exception):  # the fault may be a log handler's
                 logger.error("toolwatch had an internal error in %s: %s", component, _whereabouts(error))
 
-    def _of(self, call: Call) -> _ToolSeries:
+    def _of(self, call: Call) -> ToolSeries:
         series = self._series.get((call.session.framework, call.session.app, call.tool))
         if series is None:
             labels = self._capped(call.session.framework, call.session.app, call.tool)
             if (series := self._series.get(labels)) is None:
-                series = self._series.setdefault(labels, _ToolSeries(self, labels))
+                series = self._series.setdefault(labels, ToolSeries(self, labels))
                 self.restate()
                 self.on_call()
         return series

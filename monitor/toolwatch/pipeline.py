@@ -74,23 +74,27 @@ class Pipeline(Outlet):
 
     def started(self, execution: Execution) -> None:
         try:
-            self._metrics.started(execution.tracked.call)
+            execution.series = self._metrics.started(execution.tracked.call)
         except Exception as error:
             self._metrics.error("metrics", error)
-        if not execution.place.trace_id:
-            try:
-                self._spans.started(execution)
-            except Exception as error:
-                self._metrics.error("spans", error)
+        try:
+            if (execution.place is None or not execution.place.trace_id) and (
+                tracer := self._tracing.tracer()
+            ):
+                self._spans.started(tracer, execution)
+        except Exception as error:
+            self._metrics.error("spans", error)
 
     def ended(self, execution: Execution, outcome: Outcome, fields: dict[str, Any]) -> None:
         """After a shutdown too, or what began would stay open."""
         try:
-            self._metrics.ended(execution.tracked.call, outcome, fields["duration"])
+            if execution.series is not None:
+                self._metrics.ended(execution.series, outcome, fields["duration"])
         except Exception as error:
             self._metrics.error("metrics", error)
         try:
-            self._spans.ended(execution, outcome, fields)
+            if execution.place is not None:
+                self._spans.ended(execution, execution.place, outcome, fields)
         except Exception as error:
             self._metrics.error("spans", error)
 

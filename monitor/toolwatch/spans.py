@@ -13,6 +13,7 @@ from opentelemetry.trace import (
     Status,
     StatusCode,
     TraceFlags,
+    Tracer,
     get_current_span,
     set_span_in_context,
 )
@@ -33,15 +34,15 @@ class Spans:
         self._tracing = tracing
         self._requests: OrderedDict[tuple[Session, str, str], SpanContext] = OrderedDict()
 
-    def started(self, execution: Execution) -> None:
+    def started(self, tracer: Tracer, execution: Execution) -> None:
         """Where the app traces nothing, a finding made meanwhile needs the execution's span to go under."""
-        if (tracer := self._tracing.tracer()) is None:
-            return
         call = execution.tracked.call
         execution.span = span = tracer.start_span(f"toolwatch.tool {call.tool}", attributes=_identity(call))
         execution.place = span.get_span_context()
 
-    def ended(self, execution: Execution, outcome: Outcome, fields: dict[str, Any]) -> None:
+    def ended(
+        self, execution: Execution, place: SpanContext, outcome: Outcome, fields: dict[str, Any]
+    ) -> None:
         # Made afterwards, so a tool that hangs holds no span, and the tool's own spans keep their parent. It
         # has no gen_ai.operation.name: the framework's span claims that, and the call would be counted twice.
         tracer = self._tracing.tracer()
@@ -58,7 +59,7 @@ class Spans:
         shortcut = self._tracing.shortcut
         if outcome in _FAILURES:
             attributes["error.type"] = fields["error_type"]
-        elif span is None and shortcut and shortcut.send(name, execution.place, attributes, began, now):
+        elif span is None and shortcut and shortcut.send(name, place, attributes, began, now):
             return
         if span is None:
             span = tracer.start_span(name, execution.context, attributes=attributes, start_time=began)

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal
 
-from opentelemetry.context import Context, get_current
+from opentelemetry.context import get_current
 from opentelemetry.trace import Span, get_current_span
 
 from toolwatch_detectors.facts import Effect, Ended, Outcome, Started
@@ -28,7 +28,7 @@ _NOTHING_SENT = frozenset({"ConnectTimeout", "ConnectTimeoutError", "ConnectionT
 class Execution:
     __slots__ = (
         "_args", "_clock", "_displaced", "_seq", "context", "ended",
-        "had_effect", "parent", "place", "read_denial", "span", "tracked",
+        "had_effect", "parent", "place", "read_denial", "series", "span", "tracked",
     )  # fmt: skip
 
     def __init__(self, tracked: TrackedCall, args: Any, traits: dict[str, Any]) -> None:
@@ -41,11 +41,13 @@ class Execution:
         self.parent = None if parent is None or parent.ended else parent
         self.read_denial = False
         """Set by the adapter when the tool looks at the denial that it was handed."""
-        self.context: Context | None = get_current()
-        self.place = get_current_span(self.context).get_span_context()
+        self.context = context = get_current() or None
+        self.place = get_current_span(context).get_span_context() if context else None
         """The span that the execution's own span and its findings go under."""
         self.span: Span | None = None
         """Its own span, if that had to be begun early."""
+        self.series: Any = None
+        """The metrics that count it."""
         self._args = self._content(args) if recorder.content else None  # now, before the tool can change them
         if not run.stores:
             traits["stores"] = False
