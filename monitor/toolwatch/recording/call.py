@@ -55,7 +55,7 @@ class TrackedCall:
         if run.executing or (run.outcome is None and not self.owed):
             return True
         # A sibling may be held up before it starts, by a callback that waits for a person or a rate limit.
-        return run.outcome is None and not run.parked and any(t.watch.twins is None for t in list(run.open))
+        return run.outcome is None and not run.parked and any(not t.watch.started for t in list(run.open))
 
     def note(
         self, kind: type[f.Fact], fields: dict[str, Any] | None = None, place: SpanContext | None = None
@@ -89,7 +89,7 @@ class TrackedCall:
             key = text.name(history.key)
             known = recorder.known(call.session, key)
             if history.state == "aborted" or history.state == "unanswered":
-                watched = known is not None and known.twins is not None
+                watched = known is not None and known.started
                 beside = not watched and any(other.watch is known for other in list(self.run.open))
                 if watched or (unseen is None and not beside):
                     watch.earlier = key, text.name(history.id), "running" if watched else history.state
@@ -184,9 +184,10 @@ class TrackedCall:
     def request_failed(self) -> None:
         """The model never answered the request that `shown` stood for, so the result is owed again."""
         watch, recorder = self.watch, self.run.recorder
-        if self.completed and watch.twins is not None and not watch.forgotten:
+        if self.completed and not watch.forgotten:
             self.owed = watch.missed = True
             watch.over = False
+            watch.twins = watch.twins or self.twins
             recorder.unseen[watch.twins] = watch
             recorder.open(self)
 
@@ -235,6 +236,7 @@ class TrackedCall:
         # A run may still show the model a result that is gone from the history, but no later one will.
         if self.completed and not self._erased and unseen.get(watch.twins) is watch:
             unseen.pop(watch.twins, None)
+            watch.twins = None
 
 
 def _here() -> SpanContext:

@@ -58,6 +58,7 @@ class Execution:
             recorder.open(tracked)
         tracked.executing += 1
         run.executing += 1
+        watch.started = True
         watch.twins = twins = watch.twins or tracked.twins
         self._displaced = recorder.unseen.get(twins)
         if not watch.forgotten:

@@ -17,27 +17,28 @@ Twins = tuple[f.Session, str, str, str | None]
 _NOTE = 6
 """A note is the arguments of `Watch.fact`."""
 _NUMBERS = itertools.count()
+_SEQS = range(2**31 - 1)
 
 
 class Watch:
     __slots__ = (
         "_first_run", "_id", "_number", "call", "earlier", "forgotten", "missed",
-        "notes", "numbers", "over", "stored", "twins", "unpaired",
+        "notes", "numbers", "over", "started", "stored", "twins", "unpaired",
     )  # fmt: skip
 
     def __init__(self, call: f.Call, run: Run) -> None:
         self.call = call
         self._first_run: Run | None = run
         self._number = next(_NUMBERS)
-        self.numbers = itertools.count()
+        self.numbers = iter(_SEQS)  # unlike a `count`, it is not walked by the garbage collector
         self.notes: list[Any] | None = []
         """None once the call is published. One flat list, since each object kept costs the collector."""
         self.earlier: tuple[str, str, f.EarlierState] | None = None
         self.twins: Twins | None = None
-        """Set once the call has started."""
+        """Its key in `Recorder.unseen`, from its start until the model has seen its result."""
         self.over = False
         """Its result is stored, and no model request owes it."""
-        self.stored = self.missed = self.unpaired = self.forgotten = False
+        self.started = self.stored = self.missed = self.unpaired = self.forgotten = False
 
     def take_facts(self) -> list[f.Fact]:
         """Two threads may both get a fact, which the engine then takes once."""

@@ -1,6 +1,7 @@
 """Where the hooks go, and the hook around a whole run."""
 
 from collections.abc import AsyncGenerator
+from types import AsyncGeneratorType
 from typing import Any
 
 from ...recording import CURRENT_EXECUTION
@@ -34,7 +35,7 @@ class AdkAdapter(Adapter):
 
     @guarded
     def _watch(self, events: Any, runner: Any, kwargs: Any, *, live: bool) -> Any:
-        if not isinstance(events, AsyncGenerator):
+        if type(events) is not AsyncGeneratorType and not isinstance(events, AsyncGenerator):
             self.report("run", False, "any run", f"the runner returned a {type(events).__name__}")
             return None
         self.verify()

@@ -167,7 +167,7 @@ class Dispatch:
         id, invocation = self.context.function_call_id, self.context._invocation_context
         calls = self.run.history.latest(id, self.tool.name, invocation.agent.name, invocation.branch)
         if len(calls) > 1:
-            fresh = [call for call in calls if not (call.tracked and call.tracked.watch.twins)]
+            fresh = [call for call in calls if not (call.tracked and call.tracked.watch.started)]
             calls = [call for call in calls if ev.same(call.args, self._args)] or fresh or calls
         if not calls:
             return None

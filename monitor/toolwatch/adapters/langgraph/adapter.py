@@ -147,8 +147,11 @@ class LangGraphAdapter(DialogueAdapter):
             actual={name: tool_input.get(name) for name in approved} if comparable else None,
             read_only=bool(tool.metadata and tool.metadata.get("readOnlyHint") is True),
         )
-        entry.ends_turn = tool.return_direct or messages.routes(output)
-        _conclude(task, entry, execution, output, error)
+        entry.ends_turn = tool.return_direct
+        if type(output).__name__ == "ToolMessage" and output.status == "success":
+            entry.returned(execution, output, output.content)
+        else:
+            _conclude(task, entry, execution, output, error)
 
     def _watch_writes(self, run: GraphRun) -> None:
         """On this loop alone, so that any checkpointer will do and none is changed."""
@@ -189,6 +192,7 @@ def _conclude(
     task: Task, entry: Entry, execution: Execution, output: Any, error: BaseException | None
 ) -> None:
     kind = type(error).__name__
+    entry.ends_turn = entry.ends_turn or messages.routes(output)
     if error is None and messages.is_failure(output):
         execution.fail(ToolError(output.content))
         entry.tracked.handled()
