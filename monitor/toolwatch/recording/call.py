@@ -67,7 +67,10 @@ class TrackedCall:
             notes += kind, seq, run, time(), place, fields
             if watch.notes is not None:  # or another thread has just published the call, perhaps without it
                 return seq
-        run.recorder.publish(watch)
+        try:
+            run.recorder.publish(watch)
+        finally:
+            watch.notes = None  # or they would be judged later, as if nothing were missing
         run.recorder.outlet.emit(watch.fact(kind, seq, run, time(), place, fields))
         return seq
 
