@@ -1,6 +1,7 @@
 """Every Prometheus metric of an agent process."""
 
 import contextlib
+import functools
 import logging
 import os
 import threading
@@ -12,7 +13,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric
-from prometheus_client.registry import Collector
 
 from toolwatch_detectors.facts import Asked, Call, Decided
 from toolwatch_detectors.findings import Finding
@@ -71,17 +71,6 @@ class ToolSeries:
             self._open.inc(opened - sum(outcomes.values()))
         for outcome, count in outcomes.items():  # `labels` takes a lock whose holder may be waiting for ours
             self._calls.labels(outcome, *self.labels).inc(count)
-
-
-class _Settled(Collector):
-    """A family as a registry sees it: with no update still waiting."""
-
-    def __init__(self, family: Counter | Gauge | Histogram, settle: Callable[[], None]) -> None:
-        self.describe, self._family, self._settle = family.describe, family, settle
-
-    def collect(self) -> Iterable[Metric]:
-        self._settle()
-        return self._family.collect()
 
 
 class Metrics:
@@ -143,10 +132,12 @@ class Metrics:
         self._tools: set[tuple[str, str]] = set()
         self._states: dict[tuple[Gauge, tuple[str, ...]], float] = {}
         self._begin()
+        for counted in self.tool_calls, self.tool_duration, self.open_calls:
+            counted.collect = functools.partial(self._settled, counted.collect)  # type: ignore[method-assign]
         self._state(self.build_info, __version__, value=1)
         for family in self._families:
             try:
-                registry.register(_Settled(family, self._settle))
+                registry.register(family)
             except ValueError as error:
                 logger.error("toolwatch cannot put its metrics in the registry: %s", error)
 
@@ -190,7 +181,6 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         """This process's own values, in multiprocess mode too."""
         self.restate()
-        self._settle()
         for family in self._families:
             yield from family.collect()
 
@@ -249,10 +239,11 @@ class Metrics:
     def incomplete(self, reason: str, value: bool) -> None:
         self._state(self.scrape_incomplete, reason, value=value)
 
-    def _settle(self) -> None:
+    def _settled(self, collect: Callable[[], Iterable[Metric]]) -> Iterable[Metric]:
         for series in list(self._series.values()):
             if series.waiting:
                 series.settle()
+        return collect()
 
     def _count(self, counter: Counter, *labels: str, by: int = 1) -> None:
         try:
