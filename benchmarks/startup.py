@@ -12,14 +12,17 @@ import tempfile
 
 ROUNDS = 7
 PROGRAM = """
-import json, sys, time
+import gc, json, sys, time
 began = time.process_time()
 from google.adk.agents import LlmAgent
 from google.adk.runners import Runner
 loaded, before = time.process_time(), set(sys.modules)
+marks = []
+gc.callbacks.append(lambda _, info: info["generation"] == 2 and marks.append(time.process_time()))
 import toolwatch
 toolwatch.instrument()
-print(json.dumps([loaded - began, time.process_time() - loaded, sorted(set(sys.modules) - before)]))
+ours, full = time.process_time() - loaded, sum(marks[1::2]) - sum(marks[::2])
+print(json.dumps([loaded - began, ours, full, sorted(set(sys.modules) - before)]))
 """
 ON_DEMAND = (
     "grpc",
@@ -38,9 +41,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:  # the first run compiles, as an installer does
         environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
         runs = [json.loads(subprocess.check_output(command, env=environment)) for _ in range(ROUNDS + 1)][1:]
-    adk, ours = (statistics.median(run[column] for run in runs) * 1000 for column in (0, 1))
-    early = [name for name in runs[0][2] if name.startswith(ON_DEMAND)]
+    adk, ours, full = (statistics.median(run[column] for run in runs) * 1000 for column in (0, 1, 2))
+    early = [name for name in runs[0][3] if name.startswith(ON_DEMAND)]
     print(f"Importing ADK takes {adk:.0f} ms of CPU, and toolwatch adds {ours:.0f} ms ({ours / adk:.0%}).")
+    print(f"Of that, {full:.0f} ms is the garbage collector going through the whole heap.")
     print("Imported before it is needed:", ", ".join(early) or "nothing")
 
 

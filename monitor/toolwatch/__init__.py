@@ -3,6 +3,7 @@
 PYTEST_DONT_REWRITE: `toolwatch run -- pytest` imports this package before pytest can, which would warn.
 """
 
+import gc
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -22,5 +23,11 @@ _HOMES = {"Finding": "toolwatch_detectors.findings", "Monitor": "toolwatch.monit
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "toolwatch.api")), name)
+    collecting = gc.isenabled()
+    gc.disable()  # an import leaves little garbage, yet can set off a pass over the framework's whole heap
+    try:
+        value = globals()[name] = getattr(importlib.import_module(_HOMES.get(name, "toolwatch.api")), name)
+    finally:
+        if collecting:
+            gc.enable()
     return value
