@@ -16,7 +16,7 @@ from opentelemetry.trace import TracerProvider
 
 from ..recording import Recorder
 from . import Framework
-from .patch import Patch, Wrapper, is_plain, plain_patch
+from .patch import Decorator, Patch, Wrapper, disguise, is_plain, plain_patch
 
 logger = logging.getLogger("toolwatch")
 P = ParamSpec("P")
@@ -56,7 +56,7 @@ class _Hook:
     name: str
     module: str
     attribute: str
-    wrapper: Wrapper
+    wrapper: Wrapper | Decorator
     blind_to: str
     optional: bool
     tried: bool = False
@@ -97,7 +97,7 @@ class Adapter(ABC):
         name: str,
         module: str,
         attribute: str,
-        wrapper: Wrapper,
+        wrapper: Wrapper | Decorator,
         *,
         blind_to: str,
         optional: bool = False,
@@ -145,7 +145,7 @@ class Adapter(ABC):
             return function in self._plain_patches
         return type(function) is Patch and function._self_enabled is self._switch
 
-    def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> None:
+    def wrap(self, owner: Any, name: str, wrapper: Wrapper | Decorator) -> None:
         """Wrap what a class or module defines itself, unless our wrap, or a mock, is what stands there."""
         original = vars(owner)[name]
         is_mock = isinstance(owner, type) and not hasattr(type(original), "__get__")
@@ -153,11 +153,15 @@ class Adapter(ABC):
             return
         binds = isinstance(owner, type)
         home = owner.__module__ if binds else getattr(owner, "__name__", "")
-        if is_plain(original) and home.partition(".")[0] in self._packages:
-            patch = plain_patch(original, wrapper, enabled=self._switch, binds=binds)
-            self._plain_patches.add(patch)
-        else:
+        if not (is_plain(original) and home.partition(".")[0] in self._packages):
+            wrapper = wrapper.as_wrapper(binds=binds) if isinstance(wrapper, Decorator) else wrapper
             patch = self.patch(original, wrapper)
+        else:
+            if isinstance(wrapper, Decorator):
+                patch = disguise(wrapper.apply(original), original)
+            else:
+                patch = plain_patch(original, wrapper, enabled=self._switch, binds=binds)
+            self._plain_patches.add(patch)
         self._patched.setdefault((owner, name), False)
         setattr(owner, name, patch)
 
@@ -169,7 +173,7 @@ class Adapter(ABC):
             function = getattr(function, "__wrapped__", None)
         return self.is_patch(function)
 
-    def wrap_method(self, cls: type, name: str, wrapper: Wrapper) -> type | None:
+    def wrap_method(self, cls: type, name: str, wrapper: Wrapper | Decorator) -> type | None:
         """Wrap the method that `cls` has, in the class that defines it, and return that class."""
         for owner in cls.__mro__:
             if name in vars(owner):

@@ -6,13 +6,29 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, NamedTuple
 
 import wrapt
 
 Wrapper = Callable[[Any, Any, tuple[Any, ...], dict[str, Any]], Any]
 """As in wrapt: the bound original, the instance, and the arguments."""
 _FIXED_ATTRIBUTES = {"__wrapped__", "__override__", "__isabstractmethod__"}
+
+
+class Decorator(NamedTuple):
+    """Makes the stand-in itself, which spares the agent the call to a `Wrapper`."""
+
+    apply: Callable[[Any], Any]
+
+    def as_wrapper(self, *, binds: bool) -> Wrapper:
+        """The stand-in of a method gets the instance first, or None if it is static."""
+
+        def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            if not binds:
+                return self.apply(wrapped)(*args, **kwargs)
+            return self.apply(lambda _, /, *rest, **named: wrapped(*rest, **named))(instance, *args, **kwargs)
+
+        return wrapper
 
 
 def is_plain(function: Any) -> bool:
@@ -41,10 +57,14 @@ def plain_patch(function: FunctionType, wrapper: Wrapper, *, enabled: object, bi
         return await (wrapper(bound, self, args, kwargs) if enabled else bound(*args, **kwargs))
 
     async_patch = async_method if binds else async_function
-    made: Any = functools.wraps(function)(async_patch if inspect.iscoroutinefunction(function) else patch)
+    return disguise(async_patch if inspect.iscoroutinefunction(function) else patch, function)
+
+
+def disguise(patch: Any, function: FunctionType) -> Any:
+    functools.update_wrapper(patch, function)
     with contextlib.suppress(NameError):  # from Python 3.14, it evaluates the annotations
-        made.__signature__ = inspect.signature(function)  # `getfullargspec` does not follow `__wrapped__`
-    return made
+        patch.__signature__ = inspect.signature(function)  # `getfullargspec` does not follow `__wrapped__`
+    return patch
 
 
 class _BoundPatch(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]

@@ -80,10 +80,10 @@ class Call:
 
     def execute(self, arguments: Any = None) -> AbstractContextManager[None, None]:
         """Around the tool's own code. Pass `arguments` if they may differ from those of the call."""
-        steps = None
+        running = None
 
         def enter() -> None:
-            nonlocal steps
-            steps = self._reporter.enter(self._entry, arguments)
+            nonlocal running
+            running = self._reporter.enter(self._entry, arguments)
 
-        return _Block(enter, lambda error: self._reporter.leave(steps, error))
+        return _Block(enter, lambda error: self._reporter.leave(running, error))

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import api
-from ..adapters.base import guarded
+from ..adapters.base import guarded, restore
 from ..adapters.dialogue.history import Exchange, History, parsed
 from ..adapters.dialogue.memory import Memory
-from ..adapters.dialogue.run import Dialogue, Entry
+from ..adapters.dialogue.run import Dialogue, Entry, Running
 from ..monitor import Monitor
-from ..recording import text
+from ..recording import CURRENT_EXECUTION, text
 
 logger = logging.getLogger("toolwatch")
 _explained: set[str] = set()
@@ -106,32 +106,27 @@ class Reporter:
             self._dialogue.decide(entry, approved, arguments)
 
     @guarded
-    def enter(self, entry: Entry | None, arguments: Any) -> Any:
+    def enter(self, entry: Entry | None, arguments: Any) -> Running | None:
         if self._dialogue is None or entry is None:
             return None
         given = entry.exchange.raw_args if arguments is None else arguments
         if entry.is_follow_up(entry.exchange.tool, given):
             return None
         if arguments is None:
-            steps = self._dialogue.execute(entry, given)
-        else:
-            approved = parsed(entry.approved_args)
-            steps = self._dialogue.execute(entry, arguments, approved=approved, actual=parsed(arguments))
-        next(steps)
-        return steps
+            return self._dialogue.execute(entry, given)
+        approved = parsed(entry.approved_args)
+        return self._dialogue.execute(entry, arguments, approved=approved, actual=parsed(arguments))
 
     @guarded
-    def leave(self, steps: Any, error: BaseException | None) -> None:
-        if steps is None:
+    def leave(self, running: Running | None, error: BaseException | None) -> None:
+        if running is None:
             return
-        try:
-            steps.send((None, error))
-        except StopIteration as stop:
-            execution = stop.value[0]
-            if error is None:
-                execution.finish()
-            else:
-                execution.fail(error)
+        _, execution, token = running
+        restore(CURRENT_EXECUTION, token)
+        if error is None:
+            execution.finish()
+        else:
+            execution.fail(error)
 
     @guarded
     def written(self, calls: tuple[Any, ...], error: BaseException | None) -> None:

@@ -2,22 +2,22 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextvars import Token
 from typing import Any
 
 from toolwatch_detectors.facts import Disruption, Removal, Session
 
 from ...recording import CURRENT_EXECUTION, Earlier, Execution, TrackedCall, text
 from ...recording.results import is_error
-from ..base import restore
 from .history import Exchange, History, parsed
 from .memory import Memory, is_unique
 from .results import is_quoted
 
 _KEPT_CALLS = 1024
 """A run with more calls than this forgets those that are settled."""
-Ending = tuple[Any, BaseException | None]
-"""A result, or the exception in its place."""
+Running = tuple["Entry", Execution, Token[Execution | None]]
+"""A call's execution, and what restores `CURRENT_EXECUTION` after it."""
 
 
 class Entry:
@@ -157,8 +157,8 @@ class Dialogue:
 
     def execute(
         self, entry: Entry, args: Any, *, approved: Any = None, actual: Any = None, read_only: bool = False
-    ) -> Generator[None, Ending, tuple[Execution, Any, BaseException | None]]:
-        """Yield from it around the tool's code, then end the execution that it returns.
+    ) -> Running:
+        """The tool's code is about to run.
 
         `approved` and `actual` are the arguments of an approved call, in forms that can be compared.
         """
@@ -171,10 +171,7 @@ class Dialogue:
         if entry.approval and approved is not None:
             traits.update(approved_args=self.run.digest(approved), actual_args=self.run.digest(actual))
         execution = Execution(entry.tracked, args, traits)
-        token = CURRENT_EXECUTION.set(execution)
-        result, error = yield
-        restore(CURRENT_EXECUTION, token)
-        return execution, result, error
+        return entry, execution, CURRENT_EXECUTION.set(execution)
 
     def send(self, request: History, *, whole: bool = True) -> None:
         """A model request leaves. It is not `whole` when the provider keeps the earlier messages."""

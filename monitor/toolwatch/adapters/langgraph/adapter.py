@@ -10,14 +10,17 @@ import sys
 from typing import Any
 
 from ...recording import CURRENT_EXECUTION, Execution, TrackedCall
-from ..dialogue.adapter import DialogueAdapter, Observer
+from ..base import restore
+from ..dialogue.adapter import DialogueAdapter
+from ..dialogue.hooks import Observer
 from ..dialogue.recent import Recent
-from ..dialogue.run import Entry
+from ..dialogue.run import Entry, Running
 from . import messages
-from .graph_run import GraphRun, Task, is_finished
+from .graph_run import GraphRun, Task
 
 _LOOP = "langgraph.pregel._loop:"
 _CALLBACKS = "langchain_core.callbacks.manager:"
+_TOOL = "langchain_core.tools.base:BaseTool."
 _REVIEW = "langchain.agents.middleware.human_in_the_loop:HumanInTheLoopMiddleware."
 
 
@@ -26,7 +29,6 @@ class LangGraphAdapter(DialogueAdapter):
         self._names: Recent[int, str] = Recent()
         self._stranded: Recent[str, list[TrackedCall]] = Recent()
         """By the checkpoint at which a graph stopped: results in its subgraphs that new input discards."""
-        self._sync_write, self._async_write = self.around(self._write), self.around_async(self._write)
         self._config = sys.modules["langchain_core.runnables.config"].var_child_runnable_config
         self.watch("run", "langgraph.pregel.main:Pregel._defaults", self.before(self._name))
         self.watch("run", _LOOP + "PregelLoop._first", self.around(self._begin))
@@ -38,8 +40,8 @@ class LangGraphAdapter(DialogueAdapter):
         self.watch(
             "model", _CALLBACKS + "AsyncCallbackManager.on_chat_model_start", self.before(self._request)
         )
-        self.watch("tool", "langchain_core.tools.base:BaseTool.run", self.around(self._tool))
-        self.watch("tool", "langchain_core.tools.base:BaseTool.arun", self.around_async(self._tool))
+        self.watch("tool", _TOOL + "run", self.between(self._tool, self._tool_ended))
+        self.watch("tool", _TOOL + "arun", self.between_async(self._tool, self._tool_ended))
         for method, wrapper in (
             ("_create_action_and_config", self.before(self._question)),
             ("_process_decision", self.around(self._batched_decision)),
@@ -95,16 +97,6 @@ class LangGraphAdapter(DialogueAdapter):
             with run.lock:
                 run.task_ended(task_id, writes)
 
-    def _write(self, run: GraphRun, config: Any, writes: Any, task_id: str, *_: Any) -> Observer:
-        task = run.tasks.get(task_id)
-        if task is not None and task.executed and is_finished(writes):
-            _, task.write_error = yield
-            if task.write_error is None:
-                with run.lock:
-                    run.written(task_id)
-                    if task.ended:  # in a synchronous run the write can be the quicker of the two
-                        run.tasks.pop(task_id, None)
-
     def _request(self, manager: Any, serialized: Any, batch: Any = (), /, *_: Any, **__: Any) -> None:
         if (place := self._place()) is not None:
             run, task_id = place
@@ -116,16 +108,16 @@ class LangGraphAdapter(DialogueAdapter):
 
     def _tool(
         self, tool: Any, /, tool_input: Any, *_: Any, config: Any = None, tool_call_id: Any = None, **__: Any
-    ) -> Observer:
+    ) -> tuple[Running, Task, Any] | None:
         place = self._place(config) or self._place()
         if place is None:
-            return
+            return None
         run, task_id = place
         if _in_tool(run):
-            return  # one tool's use of another is part of its own execution
+            return None  # one tool's use of another is part of its own execution
         with run.lock:
             if run.loop is None:
-                return  # the run was cancelled while this tool's thread was starting
+                return None  # the run was cancelled while this tool's thread was starting
             entry, task = run.locate(tool_call_id, tool.name, tool_input), run.task(task_id)
             # A node that asks the model itself makes calls that the state lacks, under ids that it may hold.
             if tool_call_id and (
@@ -133,20 +125,25 @@ class LangGraphAdapter(DialogueAdapter):
             ):
                 entry = run.stray(tool_call_id, tool.name, _own_arguments(tool, tool_input))
             if entry is None or entry.is_follow_up(tool.name, tool_input, lambda a: _own_arguments(tool, a)):
-                return
+                return None
             entry.due = entry.buffered = False
             task.executed.append(entry)
             if run.own_write is None:
                 self._watch_writes(run)
         approved = entry.approved_args
         comparable = isinstance(approved, dict) and isinstance(tool_input, dict)
-        execution, output, error = yield from run.execute(
+        running = run.execute(
             entry,
             entry.exchange.args if approved is None else approved,
             approved=approved if comparable else None,
             actual={name: tool_input.get(name) for name in approved} if comparable else None,
             read_only=bool(tool.metadata and tool.metadata.get("readOnlyHint") is True),
         )
+        return running, task, tool
+
+    def _tool_ended(self, begun: tuple[Running, Task, Any], output: Any, error: BaseException | None) -> None:
+        (entry, execution, token), task, tool = begun
+        restore(CURRENT_EXECUTION, token)
         entry.ends_turn = tool.return_direct
         if type(output).__name__ == "ToolMessage" and output.status == "success":
             entry.returned(execution, output, output.content)
@@ -157,8 +154,8 @@ class LangGraphAdapter(DialogueAdapter):
         """On this loop alone, so that any checkpointer will do and none is changed."""
         if (write := run.loop.checkpointer_put_writes) is not None:
             run.own_write = write
-            wrapper = self._async_write if hasattr(run.loop, "__aexit__") else self._sync_write
-            run.loop.checkpointer_put_writes = lambda *args, **kwargs: wrapper(write, run, args, kwargs)
+            between = self.between_async if hasattr(run.loop, "__aexit__") else self.between
+            run.loop.checkpointer_put_writes = between(run.write_begins, run.write_ended).apply(write)
 
     def _reviewed(self, call: Any) -> tuple[GraphRun, Task, Entry] | None:
         if (place := self._place()) is not None:

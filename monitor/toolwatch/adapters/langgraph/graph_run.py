@@ -108,6 +108,19 @@ class GraphRun(Dialogue):
         if not (finished and any(entry.tracked.unwritten for entry in task.executed)):
             self.tasks.pop(task_id, None)
 
+    def write_begins(self, config: Any, writes: Any, task_id: str, /, *_: Any) -> tuple[str, Task] | None:
+        task = self.tasks.get(task_id)
+        return (task_id, task) if task is not None and task.executed and is_finished(writes) else None
+
+    def write_ended(self, begun: tuple[str, Task], _: Any, error: BaseException | None) -> None:
+        task_id, task = begun
+        task.write_error = error
+        if error is None:
+            with self.lock:
+                self.written(task_id)
+                if task.ended:  # in a synchronous run the write can be the quicker of the two
+                    self.tasks.pop(task_id, None)
+
     def written(self, task_id: str) -> None:
         task = self.tasks.get(task_id)
         for entry in task.executed if task else ():

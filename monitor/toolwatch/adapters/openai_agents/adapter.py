@@ -6,10 +6,11 @@ from typing import Any
 
 from ...recording import CURRENT_EXECUTION, Execution
 from ..base import restore
-from ..dialogue.adapter import DialogueAdapter, Observer
+from ..dialogue.adapter import DialogueAdapter
 from ..dialogue.history import Exchange, History
+from ..dialogue.hooks import Observer
 from ..dialogue.recent import Recent
-from ..dialogue.run import Dialogue
+from ..dialogue.run import Dialogue, Running
 from . import items
 from .pauses import Pauses
 
@@ -30,9 +31,8 @@ class OpenAIAgentsAdapter(DialogueAdapter):
             "model", _INTERNAL + "run_loop:get_single_step_result_from_response", before(self._response)
         )
         self.watch("model", _INTERNAL + "turn_resolution:execute_handoffs", before(self._handoff))
-        self.watch(
-            "tool", _INTERNAL + "tool_execution:_invoke_function_tool_with_metadata", around(self._tool)
-        )
+        tool = self.between_async(self._tool, self._tool_ended)
+        self.watch("tool", _INTERNAL + "tool_execution:_invoke_function_tool_with_metadata", tool)
         self.watch(
             "tool", "agents.tool:maybe_invoke_function_tool_failure_error_function", before(self._raised)
         )
@@ -46,7 +46,7 @@ class OpenAIAgentsAdapter(DialogueAdapter):
         state = input if hasattr(input, "_model_responses") else None
         return self._run(agent, state, options, lambda result: result)
 
-    def _streamed_run(self, _: None, /, **options: Any) -> Observer:
+    def _streamed_run(self, /, **options: Any) -> Observer:
         state = options["run_state"] if options["is_resumed_state"] else None
         return self._run(options["starting_agent"], state, options, lambda _: options["streamed_result"])
 
@@ -106,29 +106,31 @@ class OpenAIAgentsAdapter(DialogueAdapter):
             )
             dialogue.go_on(lambda: items.prose(request))
 
-    def _response(self, _: None, /, *, new_response: Any, **__: Any) -> None:
+    def _response(self, /, *, new_response: Any, **__: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is not None:
             dialogue.carried.clear()
             if calls := items.read(new_response.output).calls:
                 dialogue.take_up(calls, new=True, mark=_mark(new_response))
 
-    def _handoff(self, _: None, /, **__: Any) -> None:
+    def _handoff(self, /, **__: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is not None:
             dialogue.hand_off()
 
-    def _verdict(self, approved: bool, /, tool_name: str, call_id: str, **_: Any) -> None:
+    def _verdict(self, approved: bool, context: Any, /, tool_name: str, call_id: str, **_: Any) -> None:
         """Decisions are made outside any run, so each is reported when a run reads it."""
         if (dialogue := _DIALOGUE.get()) is None:
             return
         if (entry := dialogue.find(call_id)) and entry.exchange.tool == tool_name:
             dialogue.decide(entry, approved)
 
-    def _tool(self, _: None, /, *, function_tool: Any, context: Any, arguments: str) -> Observer:
+    def _tool(self, /, *, function_tool: Any, context: Any, arguments: str) -> Running | None:
         dialogue = _DIALOGUE.get()
         entry = dialogue.find(context.tool_call_id, function_tool.name, arguments) if dialogue else None
-        if dialogue is None or entry is None:
-            return
-        execution, result, error = yield from dialogue.execute(entry, arguments)
+        return None if dialogue is None or entry is None else dialogue.execute(entry, arguments)
+
+    def _tool_ended(self, running: Running, result: Any, error: BaseException | None) -> None:
+        entry, execution, token = running
+        restore(CURRENT_EXECUTION, token)
         if error is not None:
             execution.fail(error)
         elif self._waiting_inside.pop(execution):
@@ -136,7 +138,7 @@ class OpenAIAgentsAdapter(DialogueAdapter):
         else:
             entry.returned(execution, result.output, result.output)
 
-    def _raised(self, _: None, /, *, function_tool: Any, context: Any, error: BaseException) -> None:
+    def _raised(self, /, *, function_tool: Any, context: Any, error: BaseException) -> None:
         """By default the SDK turns an exception into an ordinary result."""
         execution = CURRENT_EXECUTION.get()
         if execution is not None and execution.tracked.call.id == getattr(context, "tool_call_id", None):
@@ -147,7 +149,7 @@ class OpenAIAgentsAdapter(DialogueAdapter):
         if execution is not None and execution.tracked.call.tool == tool_name:
             execution.fail(error, timed_out=True)
 
-    def _write(self, _: None, store: Any, written: Any, /, **__: Any) -> Observer:
+    def _write(self, store: Any, written: Any, /, **__: Any) -> Observer:
         dialogue = _DIALOGUE.get()
         results = [item["call_id"] for item in written if item.get("type") == "function_call_output"]
         if dialogue is None or not results:

@@ -5,12 +5,13 @@ from typing import Any
 
 from ...recording import CURRENT_EXECUTION
 from ...recording.execution import is_timeout
-from ..dialogue.adapter import DialogueAdapter, Observer
+from ..base import restore
+from ..dialogue.adapter import DialogueAdapter
 from ..dialogue.history import parsed
+from ..dialogue.hooks import Observer
 from ..dialogue.memory import is_a
 from ..dialogue.recent import Recent
-from ..dialogue.run import Dialogue, Entry
-from ..patch import Wrapper
+from ..dialogue.run import Dialogue, Entry, Running
 from . import messages
 from .saving import Conversation
 
@@ -30,9 +31,10 @@ class PydanticAIAdapter(DialogueAdapter):
         self.watch("model", _GRAPH + "model_request_stream", self.before(self._request))
         self.watch("model", _GRAPH + "CallToolsNode._handle_tool_calls", self.before(self._response))
         self.watch("model", _AGENT + "_complete_streamed_run", self.before(self._last_response))
-        self.watch("tool", _TOOLS + "_raw_execute", self.around_async(self._tool))
+        self.watch("tool", _TOOLS + "_raw_execute", self.between_async(self._tool, self._tool_ended))
         self.watch("approval", _TOOLS + "resolve_deferred_tool_calls", self.around_async(self._deferred))
-        self.watch("approval", _TOOLS + "_validate_tool_args", self._validation_hook())
+        validation = self.between_async(self._validation, self._validation_ended)
+        self.watch("approval", _TOOLS + "_validate_tool_args", validation)
         self.watch("store", _STORE + "load", self.around_async(self._load), optional=True)
         self.watch("store", _STORE + "save", self._save_hook, optional=True)
 
@@ -87,7 +89,7 @@ class PydanticAIAdapter(DialogueAdapter):
         if conversation and unsaved:
             conversation.run_ended(unsaved, error)
 
-    def _request(self, _: None, model: Any, /, *, request_context: Any, run_context: Any, **__: Any) -> None:
+    def _request(self, model: Any, /, *, request_context: Any, run_context: Any, **__: Any) -> None:
         if (dialogue := self._dialogue(run_context)) is not None:
             dialogue.send(messages.read(request_context.messages))
             dialogue.go_on(lambda: messages.prose(request_context.messages))
@@ -115,29 +117,24 @@ class PydanticAIAdapter(DialogueAdapter):
         if results is not None:
             _decide(dialogue, results.approvals)
 
-    def _validation_hook(self) -> Wrapper:
-        """It runs for every call, so all but the approved ones take a short cut."""
-        observed = self.around_async(self._validation)
-
-        def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            if len(args) == 3 and getattr(args[2], "tool_call_approved", False):
-                return observed(wrapped, instance, args, kwargs)
-            return wrapped(*args, **kwargs)
-
-        return wrapper
-
     def _validation(
         self, manager: Any, call: Any, tool: Any, context: Any, /, *, args_override: Any = None, **_: Any
-    ) -> Observer:
+    ) -> tuple[Dialogue, Entry, str | None] | None:
         """Validation adds defaults and converts types, so arguments are compared on either side of it."""
-        dialogue = self._dialogue(context)
-        if dialogue is not None and (entry := dialogue.find(call.tool_call_id)):
-            given = dialogue.run.digest(parsed(call.args if args_override is None else args_override))
-            validated, error = yield
-            if error is None:
-                self._validated.put(entry, (given, _digests(dialogue, validated)))
+        dialogue = self._dialogue(context) if context.tool_call_approved else None
+        if dialogue is None or (entry := dialogue.find(call.tool_call_id)) is None:
+            return None
+        given = parsed(call.args if args_override is None else args_override)
+        return dialogue, entry, dialogue.run.digest(given)
 
-    def _tool(self, manager: Any, validated: Any, /, **_: Any) -> Observer:
+    def _validation_ended(
+        self, begun: tuple[Dialogue, Entry, str | None], validated: Any, error: BaseException | None
+    ) -> None:
+        dialogue, entry, given = begun
+        if error is None:
+            self._validated.put(entry, (given, _digests(dialogue, validated)))
+
+    def _tool(self, manager: Any, validated: Any, /, **_: Any) -> Running | None:
         call, definition = validated.call, validated.tool.tool_def
         dialogue = self._dialogue(validated.ctx)
         entry = dialogue.find(call.tool_call_id, call.tool_name, call.args) if dialogue else None
@@ -148,16 +145,20 @@ class PydanticAIAdapter(DialogueAdapter):
             or call.tool_name != entry.exchange.tool
             or entry.is_follow_up(call.tool_name, validated.validated_args)
         ):
-            return
+            return None
         approved = actual = None
         if entry.approval and (seen := self._validated.pop(entry)):
             approved = dialogue.run.digest(parsed(entry.approved_args)), seen[1]
             actual = seen[0], _digests(dialogue, validated.validated_args)
         hints = (definition.metadata or {}).get("annotations")
         read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
-        execution, result, error = yield from dialogue.execute(
+        return dialogue.execute(
             entry, validated.validated_args, approved=approved, actual=actual, read_only=read_only
         )
+
+    def _tool_ended(self, running: Running, result: Any, error: BaseException | None) -> None:
+        entry, execution, token = running
+        restore(CURRENT_EXECUTION, token)
         kind = type(error).__name__
         if error is None:
             entry.returned(execution, result, result)
