@@ -17,6 +17,9 @@ from .watch import Watch
 if TYPE_CHECKING:
     from .recorder import Recorder
 
+_make_call = tuple.__new__
+"""Skips the named tuple's own constructor, which is written in Python."""
+
 
 class Run:
     __slots__ = (
@@ -50,7 +53,7 @@ class Run:
         return self._ids[0]
 
     def call(
-        self, key: str, id: object, tool: object, args: Any, *, branch: str = "", agent: object = None
+        self, key: str, id: object, tool: object, args: Any, branch: str = "", agent: object = None
     ) -> TrackedCall:
         """Take up a call, new or from history. Keep the result: a run needs one per call.
 
@@ -58,9 +61,8 @@ class Run:
         whatever tells it whose model request owes the result.
         """
         key, id, tool = text.names(key, id, tool)
-        call = Call(self.session, key, id, tool, self.digest(args))
-        watch = self.recorder.keep(Watch(call, self))
-        tracked = TrackedCall(self, watch, branch, agent)
+        call = _make_call(Call, (self.session, key, id, tool, self.digest(args)))
+        tracked = TrackedCall(self, self.recorder.keep(Watch(call, self)), branch, agent)
         if self._blind:
             tracked.abandon()
         return tracked

@@ -10,7 +10,7 @@ MAX_NAME = 256
 
 def name(value: object) -> str:
     """A name or an id. Long ones are cut, and stay distinct."""
-    if type(value) is str and len(value) <= MAX_NAME and value.isprintable():
+    if type(value) is str and len(value) <= MAX_NAME and value.isascii() and "\0" not in value:
         return value
     text = value if type(value) is str else "" if value is None else str(value)
     if not text.isascii() or "\0" in text:
@@ -24,7 +24,7 @@ def names(first: Any, second: Any, third: Any) -> tuple[str, str, str]:
     """`name` of each, for the price of one."""
     if type(first) is type(second) is type(third) is str:
         joined = first + second + third
-        if len(joined) <= MAX_NAME and joined.isprintable():
+        if len(joined) <= MAX_NAME and joined.isascii() and "\0" not in joined:
             return first, second, third
     return name(first), name(second), name(third)
 

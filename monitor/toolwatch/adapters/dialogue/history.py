@@ -18,7 +18,9 @@ class Exchange:
 
     __slots__ = ("_args", "id", "origin", "raw_args", "shadowed", "state", "tool")
 
-    def __init__(self, origin: object, id: str, tool: str, raw_args: Any) -> None:
+    def __init__(
+        self, origin: object, id: str, tool: str, raw_args: Any, shadowed: "Exchange | None" = None
+    ) -> None:
         self.origin = origin
         """Names the model response, alike on every replica. None when the messages do not."""
         self.id = id
@@ -26,7 +28,7 @@ class Exchange:
         self.raw_args = raw_args
         self._args: Any = None
         self.state: State = "unanswered"
-        self.shadowed: Exchange | None = None
+        self.shadowed = shadowed
         """The call before it that has the same id."""
 
     @property
@@ -55,9 +57,7 @@ class History:
         return id in self.orphans if found is None else found.state in ("answered", "failed")
 
     def call(self, origin: object, id: str, tool: str, args: Any) -> None:
-        exchange = Exchange(origin, id, tool, args)
-        exchange.shadowed = self.latest.get(id)
-        self.latest[id] = exchange
+        self.latest[id] = exchange = Exchange(origin, id, tool, args, self.latest.get(id))
         self.calls.append(exchange)
         self.unanswered += 1
 

@@ -7,6 +7,7 @@ form the node gave it. Such a pending write is dropped if new input comes before
 import asyncio
 import functools
 import threading
+from collections.abc import Hashable
 from typing import Any
 
 from toolwatch_detectors.facts import Removal, Session
@@ -50,8 +51,8 @@ class GraphRun(Dialogue):
         """The unseen results in its subgraphs, whose state does not outlive new input."""
         self.own_write: Any = None
         """The loop's way of writing, while ours stands in its place."""
-        self._expected: list[Entry] = []
-        """The calls of this run's latest model response, which need no look at the state."""
+        self.expected: dict[str, Entry] = {}
+        """By id, the calls of this run's latest model response, which need no look at the state."""
         self._looked_back_at: int | None = None
         self.lock = threading.RLock()
 
@@ -60,8 +61,8 @@ class GraphRun(Dialogue):
 
     def locate(self, call_id: str | None, tool: str, args: Any) -> Entry | None:
         """The call that a tool is about to serve. A hand-built node may pass the arguments without the id."""
-        entry = self.find(call_id, tool, args) if call_id else None
-        if entry and entry in self._expected and not (entry.started or entry.responded):
+        entry = self.expected.get(call_id) if call_id else None
+        if entry and not (entry.started or entry.responded):
             return entry
         self.look_back()
         if call_id:
@@ -82,30 +83,31 @@ class GraphRun(Dialogue):
                     if history.calls and not self._knows(history.calls[0]):
                         first = history.calls[0]  # with no id of its own, a message may be any turn's
                         new = first.origin is None and not is_unique(first.id)
-                        self.take_up(history.calls, new=new, agent=AGENT_NODE)
+                        self._take_up_instead(history.calls, new, AGENT_NODE)
                 self._looked_back_at = step
 
     def stray(self, call_id: str, tool: str, args: Any) -> Entry:
         """A call that is in no state, as in a node with a loop of its own. No known request owes it."""
         with self.lock:
-            return self.take_up([Exchange(None, call_id, tool, args)], new=True, agent=self)[0]
+            return self._take_up_instead([Exchange(None, call_id, tool, args)], True, self)[0]
 
-    def task_ended(self, task_id: str, writes: Any) -> None:
-        task = self.tasks.get(task_id)
-        if task is None:
-            return
+    def task_ended(self, task_id: str, task: Task, writes: Any) -> None:
         if task.questions and writes[0][0] == "__interrupt__":
             for entry in task.questions:
                 self.ask(entry)
-        finished = is_finished(writes)
+        finished, awaits_write = is_finished(writes), False
         for entry in task.executed:
             entry.due, entry.buffered = not entry.ends_turn, finished
-        if finished and task.requests:
-            self._replied(self.loop.tasks[task_id].name, task, writes)
-        if finished and not self.run.stores:
-            self.written(task_id)
-        task.requests, task.ended = [], True
-        if not (finished and any(entry.tracked.unwritten for entry in task.executed)):
+        if task.requests:
+            if finished:
+                self._replied(self.loop.tasks[task_id].name, task, writes)
+            task.requests = []
+        for entry in task.executed if finished else ():
+            if not self.run.stores:
+                entry.store()
+            awaits_write |= entry.tracked.unwritten
+        task.ended = True
+        if not awaits_write:
             self.tasks.pop(task_id, None)
 
     def write_begins(self, config: Any, writes: Any, task_id: str, /, *_: Any) -> tuple[str, Task] | None:
@@ -117,14 +119,10 @@ class GraphRun(Dialogue):
         task.write_error = error
         if error is None:
             with self.lock:
-                self.written(task_id)
+                for entry in task.executed:
+                    entry.store()
                 if task.ended:  # in a synchronous run the write can be the quicker of the two
                     self.tasks.pop(task_id, None)
-
-    def written(self, task_id: str) -> None:
-        task = self.tasks.get(task_id)
-        for entry in task.executed if task else ():
-            entry.store()
 
     def close(self, error: BaseException | None, exit_error: BaseException | None) -> None:
         """The loop has waited for its writes, unless `exit_error` is a cancellation."""
@@ -132,7 +130,8 @@ class GraphRun(Dialogue):
         paused = kind in ("GraphInterrupt", "NodeInterrupt", "GraphDrained") or self.loop.status == "draining"
         if kind == "ParentCommand":
             self._leave_for_parent(error.args[0])  # type: ignore[union-attr]
-        self._settle_writes(exit_error)
+        if self.entries:
+            self._settle_writes(exit_error)
         if paused:
             for entry in self.unwritten:
                 if not entry.buffered:
@@ -145,6 +144,11 @@ class GraphRun(Dialogue):
         if self.own_write is not None:  # or the loop, which only the garbage collector frees, keeps this run
             self.loop.checkpointer_put_writes = self.own_write
         self.loop = self.own_write = None
+
+    def _take_up_instead(self, calls: list[Exchange], new: bool, agent: Hashable) -> list[Entry]:
+        for call in calls:
+            self.expected.pop(call.id, None)
+        return self.take_up(calls, new=new, agent=agent)
 
     def _knows(self, exchange: Exchange) -> bool:
         entry = self.find(exchange.id, exchange.tool, exchange.raw_args)
@@ -161,7 +165,10 @@ class GraphRun(Dialogue):
             if messages.is_reply(reply) and reply.tool_calls:
                 calls = messages.read([reply]).calls
                 if not self._knows(calls[0]):
-                    self._expected = self.take_up(calls, new=True, agent=node)
+                    entries = self.take_up(calls, new=True, agent=node)
+                    self.expected = {entry.exchange.id: entry for entry in entries}
+                    if len(self.expected) < len(entries):
+                        self.expected = {}  # two calls share an id
 
     def _removal(self, entry: Entry) -> Removal:
         return "left_out" if self.holds(messages.stored(self.loop.channels), entry) else "deleted"
