@@ -62,6 +62,7 @@ def plain_patch(function: FunctionType, wrapper: Wrapper, *, enabled: object, bi
 
 def disguise(patch: Any, function: FunctionType) -> Any:
     functools.update_wrapper(patch, function)
+    patch.__kwdefaults__ = function.__kwdefaults__
     with contextlib.suppress(NameError):  # from Python 3.14, it evaluates the annotations
         patch.__signature__ = inspect.signature(function)  # `getfullargspec` does not follow `__wrapped__`
     return patch
