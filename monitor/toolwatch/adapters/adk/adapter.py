@@ -7,7 +7,7 @@ from typing import Any
 from ...recording import CURRENT_EXECUTION
 from ..base import Adapter, guarded
 from ..streams import watched
-from .bypass import Bypass
+from .bypass import AdkBypass
 from .requests import RequestHooks
 from .run import CURRENT_RUN, AdkRun
 from .stores import StoreHooks
@@ -17,7 +17,7 @@ from .tools import ToolHooks
 class AdkAdapter(Adapter):
     def attach(self) -> None:
         self.release = tuple(int(part) for part in self.version.split(".")[:2] if part.isdigit())
-        self.bypass = Bypass(self)
+        self.bypass = AdkBypass(self)
         self.stores = StoreHooks(self)
         self.tools = ToolHooks(self)
         self.requests = RequestHooks(self)

@@ -1,11 +1,13 @@
 """An adapter whose runs are dialogues."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 from ...recording import Recorder
 from .. import Framework
+from ..bypass import Bypass
 from ..patch import Decorator, Wrapper
-from .hooks import Hooks
+from .hooks import Hooks, Observer
 from .memory import Memory
 from .run import Dialogue
 
@@ -24,6 +26,7 @@ class DialogueAdapter(Hooks):
         self.memory = Memory(recorder)
         self.live: dict[int, Any] = {}
         """The runs in progress, each a `Dialogue`, by the id of an object that hooks can reach."""
+        self.bypass = Bypass(self, {name: (name, blind_to) for name, blind_to in _BLIND_TO.items()})
 
     def watch(self, name: str, target: str, wrapper: Wrapper | Decorator, *, optional: bool = False) -> None:
         """`target` is `module:function` or `module:Class.method`."""
@@ -32,9 +35,37 @@ class DialogueAdapter(Hooks):
 
     def begin(self, handle: object, dialogue: Dialogue) -> None:
         self.live[id(handle)] = dialogue
+        if "run" in self.bypass.unheard:
+            self.bypass.heard("run")
         if not self.sees("store"):
             dialogue.run.stores = False
         if not (self.sees("model") and self.sees("tool")):
+            dialogue.blind()
+
+    def during(self, handle: object, dialogue: Dialogue, observer: Observer) -> Observer:
+        """The dialogue is live until its observer has ended, in whatever way."""
+        try:
+            self.begin(handle, dialogue)
+            yield from observer
+        except Exception as error:
+            self.failed(error)
+        finally:
+            self.live.pop(id(handle), None)
+
+    def compare(
+        self, dialogue: Dialogue, name: Literal["model", "tool"], happened: Callable[[], Any]
+    ) -> None:
+        """At a run's end: whether it made a request, or ran a tool, by the framework's own account."""
+        if name in self.bypass.unheard:
+            if dialogue.has_asked_model if name == "model" else dialogue.has_executed:
+                self.bypass.heard(name)
+            elif happened():
+                self.bypass.went_past(name)
+
+    def finished_unwritten(self, dialogue: Dialogue) -> None:
+        """With a hook that has never seen a write, the loss is more likely the hook's than the store's."""
+        if "store" in self.bypass.unheard:
+            self.bypass.went_past("store")
             dialogue.blind()
 
     def failed(self, error: Exception) -> None:

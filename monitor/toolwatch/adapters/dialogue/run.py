@@ -105,6 +105,10 @@ class Dialogue:
         return self._request is not None
 
     @property
+    def has_executed(self) -> bool:
+        return any(entry.started for entries in list(self._by_id.values()) for entry in entries)
+
+    @property
     def unwritten(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.tracked.unwritten]
 

@@ -54,6 +54,8 @@ class LangGraphAdapter(DialogueAdapter):
         settings = (config or self._config.get() or {}).get("configurable") or {}
         read = settings.get("__pregel_read")
         run = self.live.get(id(read.args[1])) if isinstance(read, functools.partial) else None
+        if run is None and read is not None:
+            self.bypass.went_past("run")
         return None if run is None else (run, settings["__pregel_task_id"])
 
     def _name(self, graph: Any, /, *_: Any, **__: Any) -> None:
@@ -85,6 +87,8 @@ class LangGraphAdapter(DialogueAdapter):
         if (run := self.live.get(id(loop.channels))) is not None:
             try:
                 with run.lock:
+                    if run.entries and error is None and run.unwritten:
+                        self.finished_unwritten(run)
                     run.close(error, exit_error)
                 if run.parent is None and run.stranded and run.run.outcome != "finished":
                     self._stranded.put(loop.checkpoint["id"], run.stranded)
@@ -93,6 +97,8 @@ class LangGraphAdapter(DialogueAdapter):
             del self.live[id(loop.channels)]
 
     def _task_ended(self, loop: Any, task_id: str, writes: Any, /, *, cached: bool = False) -> None:
+        if "store" in self.bypass.unheard:
+            self.bypass.heard("store")
         if (run := self.live.get(id(loop.channels))) is not None and (task := run.tasks.get(task_id)):
             with run.lock:
                 run.task_ended(task_id, task, writes)

@@ -67,36 +67,54 @@ class OpenAIAgentsAdapter(DialogueAdapter):
             in_memory = getattr(store, "db_path", None) == ":memory:"
             branch = scope = self.memory.scope_of(store) if in_memory else ""
         dialogue = Dialogue(self.memory, session, stores=store is not None, branch=branch, scope=scope)
-        self.begin(dialogue, dialogue)
+        observer = self._follow(dialogue, None if name else agent, state, calls, result_of)
+        return self.during(dialogue, dialogue, observer)
+
+    def _follow(
+        self,
+        dialogue: Dialogue,
+        unnamed: Any,
+        state: Any,
+        calls: list[Exchange],
+        result_of: Callable[[Any], Any],
+    ) -> Observer:
+        """`unnamed` is the starting agent of a run that has no session to give it a name."""
+        outer = CURRENT_EXECUTION.get()
         if calls:
             dialogue.take_up(calls, new=False, mark=_mark(state._model_responses[-1]))
         token = _DIALOGUE.set(dialogue)
         returned, error = yield
         restore(_DIALOGUE, token)
-        del self.live[id(dialogue)]
         result = None if error else result_of(returned)
         questions = result.interruptions if result else []
         paused = bool(questions)
         for question in items.read(item.raw_item for item in questions).calls if paused else ():
             if (entry := dialogue.find(question.id)) and entry.exchange.tool == question.tool:
                 dialogue.ask(entry)
-        if result and paused and not name:
-            self._pauses.note(agent, result.raw_responses, session.session_id)
+        if result and paused and unnamed is not None:
+            self._pauses.note(unnamed, result.raw_responses, dialogue.session.session_id)
         if outer is not None and paused:
             self._waiting_inside.put(outer, True)
         elif outer is not None:
             self._waiting_inside.pop(outer)
         # A pause may hold results back for output guardrails, and a resumed state keeps a write that failed.
         keeps = state is not None and state._pending_session_write is not None and error is not None
-        for entry in dialogue.unwritten:
+        for entry in (unwritten := dialogue.unwritten):
             entry.buffered = keeps
+        if unwritten and result and not paused:
+            self.finished_unwritten(dialogue)
         made = result.new_items if result else ()
+        if state is None:  # a resumed run's items include those from before its pause
+            self.compare(dialogue, "model", lambda: made)
+            self.compare(dialogue, "tool", lambda: any(map(items.is_tool_output, made)))
         dialogue.end(error, paused=paused, history=lambda: items.read(item.raw_item for item in made))
         if (paused or keeps) and dialogue.unwritten and self._held.put(_place(dialogue), dialogue):
             self.recorder.health.dropped("unsaved_runs")
 
     def _request(self, request: Any, given: Any, settings: Any, tracker: Any, /, **_: Any) -> None:
-        if (dialogue := _DIALOGUE.get()) is not None:
+        if (dialogue := _DIALOGUE.get()) is None:
+            self.bypass.went_past("run")
+        else:
             history = items.read(request)
             if held := self._held.pop(_place(dialogue)):
                 _settle(held, history)
@@ -152,6 +170,8 @@ class OpenAIAgentsAdapter(DialogueAdapter):
     def _write(self, store: Any, written: Any, /, **__: Any) -> Observer:
         dialogue = _DIALOGUE.get()
         results = [item["call_id"] for item in written if item.get("type") == "function_call_output"]
+        if "store" in self.bypass.unheard:
+            self.bypass.heard("store")
         if dialogue is None or not results:
             return
         _result, error = yield

@@ -20,6 +20,12 @@ def read(items: Iterable[Any]) -> History:
     return history
 
 
+def is_tool_output(made: Any) -> bool:
+    """Of a run's new items. A handoff's output has a type of its own."""
+    raw = made.raw_item if made.type == "tool_call_output_item" else None
+    return isinstance(raw, dict) and raw.get("type") == "function_call_output"
+
+
 def is_whole(items: Iterable[Any], settings: Any) -> bool:
     """False when the request points to history that the provider keeps."""
     extras = (settings.extra_args, settings.extra_body)

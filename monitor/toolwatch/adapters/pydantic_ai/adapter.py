@@ -65,16 +65,18 @@ class PydanticAIAdapter(DialogueAdapter):
         )
         scope = conversation.scope if conversation else ""
         dialogue = Dialogue(self.memory, session, stores=stores, branch=scope, scope=scope)
-        self.begin(state.pending_messages, dialogue)
+        observer = self._follow(dialogue, state, conversation if stores else None)
+        return self.during(state.pending_messages, dialogue, observer)
 
+    def _follow(self, dialogue: Dialogue, state: Any, conversation: Conversation | None) -> Observer:
         def history() -> Any:
             return messages.read(state.message_history)
 
-        unsaved = (
-            conversation.run_begins(dialogue, state.run_id, history) if conversation and stores else None
-        )
+        unsaved = conversation.run_begins(dialogue, state.run_id, history) if conversation else None
+        requests, tool_calls = state.usage.requests, state.usage.tool_calls  # an app may carry usage over
         run, error = yield
-        del self.live[id(state.pending_messages)]
+        self.compare(dialogue, "model", lambda: state.usage.requests > requests)
+        self.compare(dialogue, "tool", lambda: state.usage.tool_calls > tool_calls)
         result = None if error else run.result
         if type(error).__name__ == "RunCancelled" or (error is None and result is None):
             error = asyncio.CancelledError()
@@ -90,7 +92,9 @@ class PydanticAIAdapter(DialogueAdapter):
             conversation.run_ended(unsaved, error)
 
     def _request(self, model: Any, /, *, request_context: Any, run_context: Any, **__: Any) -> None:
-        if (dialogue := self._dialogue(run_context)) is not None:
+        if (dialogue := self._dialogue(run_context)) is None:
+            self.bypass.went_past("run")
+        else:
             dialogue.send(messages.read(request_context.messages))
             dialogue.go_on(lambda: messages.prose(request_context.messages))
 

@@ -1,0 +1,156 @@
+"""A framework release that no longer fits a hook, and a fault in each piece of an adapter's own work."""
+
+import inspect
+import itertools
+import pkgutil
+import sys
+
+import pytest
+
+from toolwatch.adapters import frameworks
+from toolwatch.adapters.dialogue.adapter import DialogueAdapter
+
+from .stage import Stage
+from .test_contract import SETUPS
+from .watching import Watched
+
+ADAPTERS = {
+    framework.name: (framework, adapter)
+    for framework in frameworks()
+    if framework.name in {setup.name for setup in SETUPS}
+    and issubclass(adapter := pkgutil.resolve_name(framework.adapter), DialogueAdapter)
+}
+VARIANTS = {"async-memory", "exit-sqlite"}
+"""With LangGraph's `durability="exit"`, only the end of the run says that a result is stored."""
+APPS = [setup for setup in SETUPS if setup.name in ADAPTERS and setup.variant in VARIANTS]
+MAIN_HOOKS = {
+    "PregelLoop._first": "run",
+    "AgentRunner._run_impl": "run",
+    "_prepare_request_input": "model",
+    "get_single_step_result_from_response": "tool",
+    "_invoke_function_tool_with_metadata": "tool",
+    "_session_add_items": "store",
+    "_PreparedAgentRun.open": "run",
+    "model_request": "model",
+    "CallToolsNode._handle_tool_calls": "tool",
+    "ToolManager._raw_execute": "tool",
+}
+"""Private functions of every turn, and the hook that is reported as inactive without each."""
+ALWAYS_CALLED = ("AsyncPregelLoop.__aexit__", "ConversationStore.save")
+"""By Python itself, and by the app."""
+NOT_WORK = {"_end", "during", "failed", "blind", "forget", "attach", "watch", "detach", "give_up"}
+"""The methods that hold a guard, its way out, and the set-up."""
+
+
+def declared(name):
+    (framework, adapter), found = ADAPTERS[name], {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(adapter, "watch", lambda _, hook, target, *a, **k: found.update({target: hook}))
+        adapter(framework, framework.version(), None).attach()
+    return found
+
+
+@pytest.fixture
+def play(tmp_path_factory):
+    async def healthy_turns(setup, rounds=3):
+        """Repeats, a retried failure, an approval and a denial: what a confused monitor would report."""
+        stage = Stage(tmp_path_factory.mktemp("stage"))
+        async with setup.app(stage) as app:
+            for number in range(rounds):
+                stage.turns = [[("charge", f"c{number}", 40), ("decline", f"d{number}", 1)]]
+                await app.say("charge")
+            for approved in True, False:
+                stage.turns = [[("refund", f"r{approved}", 40)]]
+                await app.say("refund")
+                await app.decide(approved)
+            return stage.effects, stage.requests, await app.stored()
+
+    return healthy_turns
+
+
+@pytest.mark.parametrize("change", ["renamed", "no_longer_called", "other_arguments"])
+@pytest.mark.parametrize(
+    ("setup", "target", "hook"),
+    [
+        pytest.param(setup, target, hook, id=f"{setup}-{target.partition(':')[2]}")
+        for setup in APPS
+        for target, hook in declared(setup.name).items()
+    ],
+)
+async def test_a_changed_function_is_announced_and_alarms_nobody(
+    setup, target, hook, change, play, monkeypatch
+):
+    """The framework must go on working, so it is the adapter that is left with the old idea of it."""
+    function, watch = target.partition(":")[2], DialogueAdapter.watch
+    if change == "no_longer_called" and function in ALWAYS_CALLED:
+        pytest.skip("no release can stop calling it")
+
+    def watch_the_old_way(adapter, name, place, wrapper, **options):
+        if place == target and change == "renamed":
+            place += "_old"
+        elif place == target:
+            wrapper = adapter.before((lambda *a, **k: None) if change == "no_longer_called" else lambda: None)
+        watch(adapter, name, place, wrapper, **options)
+
+    plain = await play(setup)
+    monkeypatch.setattr(DialogueAdapter, "watch", watch_the_old_way)
+    watched = Watched()
+    try:
+        assert await play(setup) == plain
+        inactive = {sample.labels["hook"] for sample in watched.samples("hook_active") if not sample.value}
+    finally:
+        watched.monitor.shutdown()
+    assert watched.causes == []
+    if change == "renamed":
+        assert hook in inactive
+    elif function in MAIN_HOOKS and (change, hook) != ("other_arguments", "store"):
+        assert inactive == {MAIN_HOOKS[function]}
+
+
+@pytest.mark.parametrize("setup", APPS, ids=str)
+async def test_every_hook_stays_active_while_nothing_has_changed(setup, play, watched):
+    await play(setup)
+    assert {sample.value for sample in watched.samples("hook_active")} == {1}
+
+
+def own_methods(name):
+    homes = f"toolwatch.adapters.{name}.", "toolwatch.adapters.dialogue.", "toolwatch.adapters.bypass"
+    for home, module in list(sys.modules.items()):
+        if home.startswith(homes) and not home.endswith(".hooks"):
+            for cls in vars(module).values():
+                if inspect.isclass(cls) and cls.__module__ == home:
+                    yield from (
+                        (cls, key, method)
+                        for key, method in vars(cls).items()
+                        if inspect.isfunction(method) and key not in NOT_WORK
+                    )
+
+
+@pytest.mark.parametrize("setup", APPS, ids=str)
+async def test_a_fault_in_any_method_is_counted_and_changes_nothing(setup, play):
+    plain, reached, wrong = await play(setup, 2), 0, []
+    for (cls, name, method), failing in itertools.product(own_methods(setup.name), (1, 2)):
+        calls, armed = itertools.count(1), []
+
+        def faulty(*args, method=method, calls=calls, failing=failing, armed=armed, **kwargs):
+            if armed and next(calls) == failing:
+                raise RuntimeError("injected")
+            return method(*args, **kwargs)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(cls, name, faulty)
+            watched = Watched()
+            armed.append(True)
+            try:
+                assert await play(setup, 2) == plain, name
+                live = [adapter.live for adapter in watched.monitor._adapters]
+            finally:
+                armed.clear()
+                watched.monitor.shutdown()
+        raised = next(calls) > failing
+        reached += raised
+        outcome = bool(watched.total("internal_errors_total")), watched.causes, any(live)
+        if outcome != (raised, [], False):
+            wrong.append((f"{cls.__name__}.{name}", failing, outcome))
+    assert wrong == []
+    assert reached > 40
