@@ -1,8 +1,10 @@
 """What is particular to LangGraph. tests/contract/ has what every adapter does."""
 
 import asyncio
+import gc
 import operator
 import threading
+import weakref
 from typing import Annotated, TypedDict
 
 import pytest
@@ -646,3 +648,22 @@ async def test_an_approval_outlives_a_failed_run(shop, watched):
     await app.ainvoke(None, thread())
     assert shop.effects == [40]
     assert watched.causes == ["dropped_approval:c1:run_failed"]
+
+
+async def test_a_result_that_a_failed_run_still_owes_does_not_keep_its_checkpointer_alive(shop, watched):
+    async def pay(state):
+        call = {"type": "tool_call", "name": "charge", "id": "c1", "args": {"amount": 40}}
+        return {"messages": [await shop.charge.ainvoke(call)]}
+
+    async def crash(state):
+        raise ConnectionError
+
+    async def play():
+        saver, graph = InMemorySaver(), StateGraph(MessagesState).add_sequence([pay, crash])
+        await fail(graph.add_edge(START, "pay").compile(checkpointer=saver))
+        return weakref.ref(saver)
+
+    saver = await asyncio.create_task(play())
+    gc.collect()
+    assert saver() is None
+    watched.assert_silent(returned=1)
