@@ -186,7 +186,7 @@ def measure(framework, calls, rounds):
     turn = FRAMEWORKS[framework](script(calls))
     gc.freeze()
     # Two plain processes differ by a few percent too, so there are several pairs of them.
-    orders = [(False, True), (True, False)] * 2
+    orders = [(False, True), (True, False)] * 4
     pairs = [pair for order in orders for pair in compare(turn, calls, -(-rounds // len(orders)), order)]
     rounds = len(pairs)
     added = sorted((watched - plain) / calls * 1e6 for plain, watched in pairs)
@@ -203,7 +203,7 @@ def measure(framework, calls, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("framework", choices=FRAMEWORKS)
-    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--rounds", type=int, default=400)
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
