@@ -24,18 +24,15 @@ VARIANTS = {"async-memory", "exit-sqlite"}
 """With LangGraph's `durability="exit"`, only the end of the run says that a result is stored."""
 APPS = [setup for setup in SETUPS if setup.name in ADAPTERS and setup.variant in VARIANTS]
 MAIN_HOOKS = {
-    "PregelLoop._first": "run",
-    "AgentRunner._run_impl": "run",
-    "_prepare_request_input": "model",
-    "get_single_step_result_from_response": "tool",
-    "_invoke_function_tool_with_metadata": "tool",
-    "_session_add_items": "store",
-    "_PreparedAgentRun.open": "run",
-    "model_request": "model",
-    "CallToolsNode._handle_tool_calls": "tool",
-    "ToolManager._raw_execute": "tool",
+    "PregelLoop._first",
+    "AgentRunner._run_impl",
+    "_prepare_request_input",
+    "get_single_step_result_from_response",
+    "_session_add_items",
+    "_PreparedAgentRun.open",
+    "CallToolsNode._handle_tool_calls",
 }
-"""Private functions of every turn, and the hook that is reported as inactive without each."""
+"""The functions whose work another hook can see."""
 ALWAYS_CALLED = ("AsyncPregelLoop.__aexit__", "ConversationStore.save")
 """By Python itself, and by the app."""
 NOT_WORK = {"_end", "during", "failed", "blind", "forget", "attach", "watch", "detach", "give_up"}
@@ -104,13 +101,30 @@ async def test_a_changed_function_is_announced_and_alarms_nobody(
     if change == "renamed":
         assert hook in inactive
     elif function in MAIN_HOOKS and (change, hook) != ("other_arguments", "store"):
-        assert inactive == {MAIN_HOOKS[function]}
+        assert inactive == {hook}
 
 
 @pytest.mark.parametrize("setup", APPS, ids=str)
 async def test_every_hook_stays_active_while_nothing_has_changed(setup, play, watched):
     await play(setup)
     assert {sample.value for sample in watched.samples("hook_active")} == {1}
+
+
+@pytest.mark.parametrize("setup", APPS, ids=str)
+async def test_runs_that_began_before_the_monitor_are_no_sign_of_a_changed_function(setup, tmp_path):
+    turns, started = [[("decline", f"c{number}", 1), ("charge", f"d{number}", 1)] for number in range(5)], []
+
+    class Late(Stage):
+        def before_tool(self, amount):
+            started[:] = started or [Watched()]
+            return amount
+
+    stage = Late(tmp_path, turns)
+    async with setup.app(stage) as app:
+        await app.say("go")
+    gauges = {sample.value for sample in started[0].samples("hook_active")}
+    started[0].monitor.shutdown()
+    assert (len(stage.effects), gauges, started[0].causes) == (5, {1}, [])
 
 
 def own_methods(name):

@@ -95,6 +95,28 @@ def test_running_a_denied_call_is_reported(watched):
     assert watched.causes == ["unapproved_execution:c1:denial_ignored"]
 
 
+@pytest.mark.parametrize("call_id", ["c1", RANDOM_ID])
+def test_running_a_call_that_an_earlier_run_denied_is_reported(watched, call_id):
+    with manual.run("s1") as run:
+        run.resume(call_id, "charge", ARGS).decided(False)
+    with manual.run("s1", stores=False) as run, run.resume(call_id, "charge", ARGS).execute():
+        pass
+    assert watched.causes == [f"unapproved_execution:{call_id}:denial_ignored"]
+
+
+@pytest.mark.parametrize(("shown", "found"), [(2, 0), (1, 1)])
+@pytest.mark.parametrize("call_id", [None, "charge"])
+def test_parallel_calls_may_share_an_id_turn_after_turn(watched, call_id, shown, found):
+    pair = [(call_id, "charge", {"order": order}) for order in "AB"]
+    with manual.run("s1") as run:
+        run.model_request(calls=[], results=[])
+        for history in pair, pair if shown == 2 else pair[1:]:
+            for call in [run.call(*call) for call in pair]:
+                serve(run, call)
+            run.model_request(calls=history, results=[call_id] * len(history))
+    assert [finding.kind for finding in watched.findings()] == ["premature_deletion"] * found
+
+
 def test_edited_arguments_are_compared_by_value(watched):
     with manual.run("s1", stores=False) as run:
         call = run.call("c1", "charge", ARGS)

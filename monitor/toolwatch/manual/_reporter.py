@@ -104,6 +104,7 @@ class Reporter:
                 raise MisuseError("decided() takes True or False")
             self._waiting.discard(entry)
             self._dialogue.decide(entry, approved, arguments)
+            self._dialogue.memory.denied.put(entry.tracked.call[:2], not approved)
 
     @guarded
     def enter(self, entry: Entry | None, arguments: Any) -> Running | None:
@@ -112,6 +113,8 @@ class Reporter:
         given = entry.exchange.raw_args if arguments is None else arguments
         if entry.is_follow_up(entry.exchange.tool, given):
             return None
+        if entry.approval is None and self._dialogue.memory.denied.get(entry.tracked.call[:2]):
+            entry.gated, entry.approval = True, False
         if arguments is None:
             return self._dialogue.execute(entry, given)
         approved = parsed(entry.approved_args)

@@ -1,6 +1,5 @@
 """An adapter whose runs are dialogues."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 from ...recording import Recorder
@@ -18,6 +17,8 @@ _BLIND_TO = {
     "approval": "approvals",
     "store": "writes to the store",
 }
+Point = Literal["run", "request", "response", "store"]
+_HOOK_OF: dict[Point, str] = {"run": "run", "request": "model", "response": "model", "store": "store"}
 
 
 class DialogueAdapter(Hooks):
@@ -26,7 +27,7 @@ class DialogueAdapter(Hooks):
         self.memory = Memory(recorder)
         self.live: dict[int, Any] = {}
         """The runs in progress, each a `Dialogue`, by the id of an object that hooks can reach."""
-        self.bypass = Bypass(self, {name: (name, blind_to) for name, blind_to in _BLIND_TO.items()})
+        self.bypass = Bypass(self, {point: (name, _BLIND_TO[name]) for point, name in _HOOK_OF.items()})
 
     def watch(self, name: str, target: str, wrapper: Wrapper | Decorator, *, optional: bool = False) -> None:
         """`target` is `module:function` or `module:Class.method`."""
@@ -51,16 +52,6 @@ class DialogueAdapter(Hooks):
             self.failed(error)
         finally:
             self.live.pop(id(handle), None)
-
-    def compare(
-        self, dialogue: Dialogue, name: Literal["model", "tool"], happened: Callable[[], Any]
-    ) -> None:
-        """At a run's end: whether it made a request, or ran a tool, by the framework's own account."""
-        if name in self.bypass.unheard:
-            if dialogue.has_asked_model if name == "model" else dialogue.has_executed:
-                self.bypass.heard(name)
-            elif happened():
-                self.bypass.went_past(name)
 
     def finished_unwritten(self, dialogue: Dialogue) -> None:
         """With a hook that has never seen a write, the loss is more likely the hook's than the store's."""

@@ -33,6 +33,8 @@ class Memory:
         """Where history cannot tell two calls apart: the key and the mark of the later one."""
         self.asked: Recent[tuple[Session, str], float] = Recent()
         """When a person was asked about each call, to measure the wait."""
+        self.denied: Recent[tuple[Session, str], bool] = Recent()
+        """For hand-written loops, where no framework hands a later run the verdict."""
         self.quoting: Recent[str, bool] = Recent()
         """The apps that have passed a result on as text."""
         self.missed = Missed()

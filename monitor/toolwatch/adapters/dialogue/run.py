@@ -13,7 +13,7 @@ from ...recording.results import is_error
 from ...recording.watch import Watch
 from .history import Exchange, History, parsed
 from .memory import Memory, is_unique
-from .results import is_quoted
+from .results import is_field_quoted, is_quoted
 
 _KEPT_CALLS = 1024
 """A run with more calls than this forgets those that are settled."""
@@ -103,10 +103,6 @@ class Dialogue:
     @property
     def has_asked_model(self) -> bool:
         return self._request is not None
-
-    @property
-    def has_executed(self) -> bool:
-        return any(entry.started for entries in list(self._by_id.values()) for entry in entries)
 
     @property
     def unwritten(self) -> list[Entry]:
@@ -245,8 +241,8 @@ class Dialogue:
         if found is None:
             return True if own.id in history.orphans else None
         if namesake is not None and _same(found, namesake) and not _same(found, own):
-            return None
-        return found.state == "answered" or found.state == "failed"
+            found = self._among_siblings(found, entry)
+        return None if found is None else found.state == "answered" or found.state == "failed"
 
     def stored(self, call_ids: Iterable[str]) -> None:
         for call_id in call_ids:
@@ -353,6 +349,16 @@ class Dialogue:
                 return Earlier(key, other.id, other.state)
         return None
 
+    def _among_siblings(self, latest: Exchange, entry: Entry) -> Exchange | None:
+        """Where a response gave several calls one id, each of the latest with that id may be this one."""
+        found: Exchange | None = latest
+        for sibling in self.entries:
+            if sibling is not entry and sibling.namesake is entry.namesake and found is not None:
+                found = found.shadowed
+                if found is not None and _same(found, entry.exchange):
+                    return found
+        return None
+
     def _key_in_history(self, exchange: Exchange) -> str:
         plain = _plain_key(exchange)
         alias = self.memory.aliases.get((self.session, self.scope, plain))
@@ -378,7 +384,8 @@ class Dialogue:
     def _quoted(self, entry: Entry) -> bool:
         # Where the app quotes results, its earlier prose may hold an equal one from an earlier call.
         quoting, app = self.memory.quoting, self.session.app
-        if not is_quoted(entry.output, self._prose(), () if quoting.get(app) else self._prose_before or ()):
+        before = () if quoting.get(app) else self._prose_before or ()
+        if not any(quotes(entry.output, self._prose(), before) for quotes in (is_quoted, is_field_quoted)):
             return False
         quoting.put(app, True)
         return True

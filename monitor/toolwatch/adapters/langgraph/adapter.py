@@ -54,8 +54,6 @@ class LangGraphAdapter(DialogueAdapter):
         settings = (config or self._config.get() or {}).get("configurable") or {}
         read = settings.get("__pregel_read")
         run = self.live.get(id(read.args[1])) if isinstance(read, functools.partial) else None
-        if run is None and read is not None:
-            self.bypass.went_past("run")
         return None if run is None else (run, settings["__pregel_task_id"])
 
     def _name(self, graph: Any, /, *_: Any, **__: Any) -> None:
@@ -95,6 +93,8 @@ class LangGraphAdapter(DialogueAdapter):
             except Exception as fault:
                 self.failed(fault)
             del self.live[id(loop.channels)]
+        elif error is None and self._names.get(id(loop.nodes)):  # or it may have begun before the monitor
+            self.bypass.went_past("run")
 
     def _task_ended(self, loop: Any, task_id: str, writes: Any, /, *, cached: bool = False) -> None:
         if "store" in self.bypass.unheard:
@@ -140,7 +140,7 @@ class LangGraphAdapter(DialogueAdapter):
         if approved is None:
             return run.execute(entry, entry.exchange.args, read_only=read_only), task, tool
         if isinstance(approved, dict) and isinstance(tool_input, dict):
-            actual = dict(zip(approved, map(tool_input.get, approved), strict=True))
+            actual = _as_approved(run, tool, tool_input, approved)
         compared = None if actual is None else approved
         return run.execute(entry, approved, approved=compared, actual=actual, read_only=read_only), task, tool
 
@@ -195,6 +195,13 @@ def _unexpected(run: GraphRun, task: Task, tool: Any, tool_input: Any, call_id: 
     if call_id and (entry is None or ((task.requests or entry.tracked.agent is run) and _is_over(entry))):
         entry = run.stray(call_id, tool.name, own(tool_input))
     return None if entry is None or entry.is_follow_up(tool.name, tool_input, own) else entry
+
+
+def _as_approved(run: GraphRun, tool: Any, given: dict[str, Any], approved: dict[str, Any]) -> dict[str, Any]:
+    """The arguments to compare: the approved ones, and any more that the model could have given."""
+    added = [name for name in given if name not in approved and run.run.digest(given[name])]
+    schema = tool.args if added else ()  # slow, and without what LangGraph injects
+    return {name: given.get(name) for name in (*approved, *(name for name in added if name in schema))}
 
 
 def _conclude(

@@ -104,16 +104,14 @@ class OpenAIAgentsAdapter(DialogueAdapter):
         if unwritten and result and not paused:
             self.finished_unwritten(dialogue)
         made = result.new_items if result else ()
-        if state is None:  # a resumed run's items include those from before its pause
-            self.compare(dialogue, "model", lambda: made)
-            self.compare(dialogue, "tool", lambda: any(map(items.is_tool_output, made)))
         dialogue.end(error, paused=paused, history=lambda: items.read(item.raw_item for item in made))
         if (paused or keeps) and dialogue.unwritten and self._held.put(_place(dialogue), dialogue):
             self.recorder.health.dropped("unsaved_runs")
 
     def _request(self, request: Any, given: Any, settings: Any, tracker: Any, /, **_: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is None:
-            self.bypass.went_past("run")
+            if items.opens_a_run(request):  # or the run may have begun before the monitor
+                self.bypass.went_past("run")
         else:
             history = items.read(request)
             if held := self._held.pop(_place(dialogue)):
@@ -123,12 +121,18 @@ class OpenAIAgentsAdapter(DialogueAdapter):
                 history, whole=tracker is None and (not halves or items.is_whole(request, settings))
             )
             dialogue.go_on(lambda: items.prose(request))
+            if "request" in self.bypass.unheard:
+                self.bypass.heard("request")
 
     def _response(self, /, *, new_response: Any, **__: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is not None:
             dialogue.carried.clear()
             if calls := items.read(new_response.output).calls:
                 dialogue.take_up(calls, new=True, mark=_mark(new_response))
+            if "response" in self.bypass.unheard:
+                self.bypass.heard("response")
+            if "request" in self.bypass.unheard:
+                self.bypass.went_past("request")
 
     def _handoff(self, /, **__: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is not None:
@@ -142,9 +146,12 @@ class OpenAIAgentsAdapter(DialogueAdapter):
             dialogue.decide(entry, approved)
 
     def _tool(self, /, *, function_tool: Any, context: Any, arguments: str) -> Running | None:
-        dialogue = _DIALOGUE.get()
-        entry = dialogue.find(context.tool_call_id, function_tool.name, arguments) if dialogue else None
-        return None if dialogue is None or entry is None else dialogue.execute(entry, arguments)
+        if (dialogue := _DIALOGUE.get()) is None:
+            return None
+        if (entry := dialogue.find(context.tool_call_id, function_tool.name, arguments)) is None:
+            self.bypass.went_past("response")
+            return None
+        return dialogue.execute(entry, arguments)
 
     def _tool_ended(self, running: Running, result: Any, error: BaseException | None) -> None:
         entry, execution, token = running

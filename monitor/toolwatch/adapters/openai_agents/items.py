@@ -20,10 +20,8 @@ def read(items: Iterable[Any]) -> History:
     return history
 
 
-def is_tool_output(made: Any) -> bool:
-    """Of a run's new items. A handoff's output has a type of its own."""
-    raw = made.raw_item if made.type == "tool_call_output_item" else None
-    return isinstance(raw, dict) and raw.get("type") == "function_call_output"
+def opens_a_run(request: list[Any]) -> bool:
+    return bool(request) and isinstance(request[-1], dict) and request[-1].get("role") == "user"
 
 
 def is_whole(items: Iterable[Any], settings: Any) -> bool:

@@ -73,10 +73,7 @@ class PydanticAIAdapter(DialogueAdapter):
             return messages.read(state.message_history)
 
         unsaved = conversation.run_begins(dialogue, state.run_id, history) if conversation else None
-        requests, tool_calls = state.usage.requests, state.usage.tool_calls  # an app may carry usage over
         run, error = yield
-        self.compare(dialogue, "model", lambda: state.usage.requests > requests)
-        self.compare(dialogue, "tool", lambda: state.usage.tool_calls > tool_calls)
         result = None if error else run.result
         if type(error).__name__ == "RunCancelled" or (error is None and result is None):
             error = asyncio.CancelledError()
@@ -92,11 +89,11 @@ class PydanticAIAdapter(DialogueAdapter):
             conversation.run_ended(unsaved, error)
 
     def _request(self, model: Any, /, *, request_context: Any, run_context: Any, **__: Any) -> None:
-        if (dialogue := self._dialogue(run_context)) is None:
-            self.bypass.went_past("run")
-        else:
+        if (dialogue := self._dialogue(run_context)) is not None:
             dialogue.send(messages.read(request_context.messages))
             dialogue.go_on(lambda: messages.prose(request_context.messages))
+        elif run_context.run_step == 1:  # or the run may have begun before the monitor
+            self.bypass.went_past("run")
 
     def _response(self, node: Any, context: Any, /, *_: Any, **__: Any) -> None:
         self._take_up(context.state, node.model_response, node.tool_call_results or {})
@@ -111,6 +108,8 @@ class PydanticAIAdapter(DialogueAdapter):
             for entry in dialogue.take_up(messages.read([response]).calls, new=dialogue.has_asked_model):
                 entry.buffered = True
             _decide(dialogue, answers)
+            if "response" in self.bypass.unheard:
+                self.bypass.heard("response")
 
     def _deferred(self, manager: Any, requests: Any, /) -> Observer:
         """Every request passes here, for a capability to answer, before the run pauses."""
@@ -140,12 +139,13 @@ class PydanticAIAdapter(DialogueAdapter):
 
     def _tool(self, manager: Any, validated: Any, /, **_: Any) -> Running | None:
         call, definition = validated.call, validated.tool.tool_def
-        dialogue = self._dialogue(validated.ctx)
-        entry = dialogue.find(call.tool_call_id, call.tool_name, call.args) if dialogue else None
+        if (dialogue := self._dialogue(validated.ctx)) is None:
+            return None
+        if (entry := dialogue.find(call.tool_call_id, call.tool_name, call.args)) is None:
+            self.bypass.went_past("response")
+            return None
         if (
-            dialogue is None
-            or entry is None
-            or definition.kind == "output"
+            definition.kind == "output"
             or call.tool_name != entry.exchange.tool
             or entry.is_follow_up(call.tool_name, validated.validated_args)
         ):
