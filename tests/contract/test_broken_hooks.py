@@ -25,6 +25,7 @@ VARIANTS = {"async-memory", "exit-sqlite"}
 APPS = [setup for setup in SETUPS if setup.name in ADAPTERS and setup.variant in VARIANTS]
 MAIN_HOOKS = {
     "PregelLoop._first",
+    "PregelLoop.output_writes",
     "AgentRunner._run_impl",
     "_prepare_request_input",
     "get_single_step_result_from_response",
@@ -74,7 +75,7 @@ def play(tmp_path_factory):
         for target, hook in declared(setup.name).items()
     ],
 )
-async def test_a_changed_function_is_announced_and_alarms_nobody(
+async def test_a_changed_function_alarms_nobody_and_a_main_one_is_announced(
     setup, target, hook, change, play, monkeypatch
 ):
     """The framework must go on working, so it is the adapter that is left with the old idea of it."""
@@ -100,7 +101,7 @@ async def test_a_changed_function_is_announced_and_alarms_nobody(
     assert watched.causes == []
     if change == "renamed":
         assert hook in inactive
-    elif function in MAIN_HOOKS and (change, hook) != ("other_arguments", "store"):
+    elif function in MAIN_HOOKS:
         assert inactive == {hook}
 
 

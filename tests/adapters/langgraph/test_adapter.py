@@ -18,6 +18,7 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.pregel._loop import PregelLoop
 from langgraph.types import Command, RetryPolicy, interrupt
 from pydantic import BaseModel
 
@@ -667,3 +668,82 @@ async def test_a_result_that_a_failed_run_still_owes_does_not_keep_its_checkpoin
     gc.collect()
     assert saver() is None
     watched.assert_silent(returned=1)
+
+
+def test_the_slow_write_of_a_failure_does_not_pass_for_that_of_the_retry(shop, watched, monkeypatch):
+    writing, retried, answers = threading.Event(), threading.Event(), [ToolException("busy"), "paid"]
+
+    @tool
+    def charge(amount: int) -> str:
+        """Fail, then work."""
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    class Saver(InMemorySaver):
+        def put_writes(self, config, writes, *rest):
+            if "busy" in str(writes):
+                writing.set()
+                assert retried.wait(PATIENCE)
+            if "paid" in str(writes):
+                raise OSError
+            super().put_writes(config, writes, *rest)
+
+        def put(self, config, checkpoint, *rest):
+            if "paid" in str(checkpoint["channel_values"]):
+                raise OSError
+            return super().put(config, checkpoint, *rest)
+
+    def output_writes(loop, task_id, writes, original=PregelLoop.output_writes, **options):
+        assert "busy" not in str(writes) or writing.wait(PATIENCE)
+        original(loop, task_id, writes, **options)
+
+    def pay(state):
+        result = charge.invoke(state["messages"][1].tool_calls[0])
+        if not answers:
+            retried.set()
+        return {"messages": [result]}
+
+    charge.handle_tool_error, model = True, shop.model([CHARGE])
+    steps = [
+        ("think", lambda state: {"messages": [model.invoke(state["messages"])]}),
+        ("pay", pay),
+        ("retry", pay),
+    ]
+    graph = (
+        StateGraph(MessagesState).add_sequence(steps).add_edge(START, "think").compile(checkpointer=Saver())
+    )
+    with monkeypatch.context() as patch, pytest.raises(OSError):
+        patch.setattr(PregelLoop, "output_writes", output_writes)
+        graph.invoke(hello(), thread())
+    assert watched.causes == ["lost_response:c1:write_failed"]
+
+
+@pytest.mark.parametrize("second", ["c1", "c2"])
+async def test_results_are_owed_though_a_node_has_rewritten_the_message_that_asked(shop, watched, second):
+    class State(TypedDict):
+        messages: list
+
+    model = shop.model([CHARGE, ("charge", second, 5)])
+
+    async def think(state):
+        return {"messages": [*state["messages"], await model.ainvoke(state["messages"][:1])]}
+
+    async def redact(state):
+        return {
+            "messages": [
+                state["messages"][0],
+                AIMessage("", tool_calls=state["messages"][1].tool_calls, id="x"),
+            ]
+        }
+
+    async def pay(state):
+        return {
+            "messages": state["messages"]
+            + [await shop.charge.ainvoke(c) for c in state["messages"][1].tool_calls]
+        }
+
+    graph = StateGraph(State).add_node(think).add_sequence([redact, pay]).add_edge(START, "think")
+    graph.add_conditional_edges("think", lambda state: "redact" if state["messages"][-1].tool_calls else END)
+    await say(graph.add_edge("pay", "think").compile(checkpointer=InMemorySaver()))
+    assert watched.found == ["premature_deletion:c1", f"premature_deletion:{second}"]

@@ -53,8 +53,8 @@ class DialogueAdapter(Hooks):
         finally:
             self.live.pop(id(handle), None)
 
-    def finished_unwritten(self, dialogue: Dialogue) -> None:
-        """With a hook that has never seen a write, the loss is more likely the hook's than the store's."""
+    def missed_a_write(self, dialogue: Dialogue) -> None:
+        """At a run's end. If the hook has never seen one, it is likelier at fault than the store."""
         if "store" in self.bypass.unheard:
             self.bypass.went_past("store")
             dialogue.blind()

@@ -85,8 +85,8 @@ class LangGraphAdapter(DialogueAdapter):
         if (run := self.live.get(id(loop.channels))) is not None:
             try:
                 with run.lock:
-                    if run.entries and error is None and run.unwritten:
-                        self.finished_unwritten(run)
+                    if run.tasks and error is None:
+                        self.missed_a_write(run)
                     run.close(error, exit_error)
                 if run.parent is None and run.stranded and run.run.outcome != "finished":
                     self._stranded.put(loop.checkpoint["id"], run.stranded)
@@ -124,11 +124,12 @@ class LangGraphAdapter(DialogueAdapter):
         with run.lock:
             if run.loop is None:
                 return None  # the run was cancelled while this tool's thread was starting
-            entry, task = run.expected.get(tool_call_id), run.task(task_id)
-            if entry is None or entry.started or entry.responded or not tool_call_id:
-                entry = _unexpected(run, task, tool, tool_input, tool_call_id)
-            else:
+            entry = run.find(tool_call_id, tool.name, tool_input) if tool_call_id else None
+            task = run.task(task_id)
+            if entry and entry in run.expected and not (entry.started or entry.responded):
                 entry.runs_as(tool.name, tool_input)
+            else:
+                entry = _unexpected(run, task, tool, tool_input, tool_call_id)
             if entry is None:
                 return None
             entry.due = entry.buffered = False

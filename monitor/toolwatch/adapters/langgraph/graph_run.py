@@ -7,7 +7,6 @@ form the node gave it. Such a pending write is dropped if new input comes before
 import asyncio
 import functools
 import threading
-from collections.abc import Hashable
 from typing import Any
 
 from toolwatch_detectors.facts import Removal, Session
@@ -51,8 +50,8 @@ class GraphRun(Dialogue):
         """The unseen results in its subgraphs, whose state does not outlive new input."""
         self.own_write: Any = None
         """The loop's way of writing, while ours stands in its place."""
-        self.expected: dict[str, Entry] = {}
-        """By id, the calls of this run's latest model response, which need no look at the state."""
+        self.expected: list[Entry] = []
+        """The calls of this run's latest model response, which need no look at the state."""
         self._looked_back_at: int | None = None
         self.lock = threading.RLock()
 
@@ -61,8 +60,8 @@ class GraphRun(Dialogue):
 
     def locate(self, call_id: str | None, tool: str, args: Any) -> Entry | None:
         """The call that a tool is about to serve. A hand-built node may pass the arguments without the id."""
-        entry = self.expected.get(call_id) if call_id else None
-        if entry and not (entry.started or entry.responded):
+        entry = self.find(call_id, tool, args) if call_id else None
+        if entry and entry in self.expected and not (entry.started or entry.responded):
             return entry
         self.look_back()
         if call_id:
@@ -83,13 +82,13 @@ class GraphRun(Dialogue):
                     if history.calls and not self._knows(history.calls[0]):
                         first = history.calls[0]  # with no id of its own, a message may be any turn's
                         new = first.origin is None and not is_unique(first.id)
-                        self._take_up_instead(history.calls, new, AGENT_NODE)
+                        self.take_up(history.calls, new=new, agent=AGENT_NODE)
                 self._looked_back_at = step
 
     def stray(self, call_id: str, tool: str, args: Any) -> Entry:
         """A call that is in no state, as in a node with a loop of its own. No known request owes it."""
         with self.lock:
-            return self._take_up_instead([Exchange(None, call_id, tool, args)], True, self)[0]
+            return self.take_up([Exchange(None, call_id, tool, args)], new=True, agent=self)[0]
 
     def task_ended(self, task_id: str, task: Task, writes: Any) -> None:
         if task.questions and writes[0][0] == "__interrupt__":
@@ -117,8 +116,9 @@ class GraphRun(Dialogue):
     def write_ended(self, begun: tuple[str, Task], _: Any, error: BaseException | None) -> None:
         task_id, task = begun
         task.write_error = error
-        if error is None:
-            with self.lock:
+        with self.lock:
+            # The write of a task that is settled says nothing of a retry of its call in a later one.
+            if error is None and self.tasks.get(task_id) is task:
                 for entry in task.executed:
                     entry.store()
                 if task.ended:  # in a synchronous run the write can be the quicker of the two
@@ -145,11 +145,6 @@ class GraphRun(Dialogue):
             self.loop.checkpointer_put_writes = self.own_write
         self.loop = self.own_write = None
 
-    def _take_up_instead(self, calls: list[Exchange], new: bool, agent: Hashable) -> list[Entry]:
-        for call in calls:
-            self.expected.pop(call.id, None)
-        return self.take_up(calls, new=new, agent=agent)
-
     def _knows(self, exchange: Exchange) -> bool:
         entry = self.find(exchange.id, exchange.tool, exchange.raw_args)
         if entry is None or exchange.origin is None:
@@ -165,10 +160,7 @@ class GraphRun(Dialogue):
             if messages.is_reply(reply) and reply.tool_calls:
                 calls = messages.read([reply]).calls
                 if not self._knows(calls[0]):
-                    entries = self.take_up(calls, new=True, agent=node)
-                    self.expected = {entry.exchange.id: entry for entry in entries}
-                    if len(self.expected) < len(entries):
-                        self.expected = {}  # two calls share an id
+                    self.expected = self.take_up(calls, new=True, agent=node)
 
     def _removal(self, entry: Entry) -> Removal:
         return "left_out" if self.holds(messages.stored(self.loop.channels), entry) else "deleted"

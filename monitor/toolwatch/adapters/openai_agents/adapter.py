@@ -102,7 +102,7 @@ class OpenAIAgentsAdapter(DialogueAdapter):
         for entry in (unwritten := dialogue.unwritten):
             entry.buffered = keeps
         if unwritten and result and not paused:
-            self.finished_unwritten(dialogue)
+            self.missed_a_write(dialogue)
         made = result.new_items if result else ()
         dialogue.end(error, paused=paused, history=lambda: items.read(item.raw_item for item in made))
         if (paused or keeps) and dialogue.unwritten and self._held.put(_place(dialogue), dialogue):
