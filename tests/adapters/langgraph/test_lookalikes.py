@@ -92,6 +92,14 @@ async def test_a_prompt_may_quote_one_field_that_is_news(shop, watched, prompt, 
     assert watched.found == found
 
 
+async def test_a_field_that_the_user_had_said_is_no_news_after_an_approval_either(shop, watched):
+    middleware = [mw.HumanInTheLoopMiddleware({"charge": True}), *showing(lambda messages: messages[:1])]
+    app = shop.agent([CHARGE], tools=answering(shop, WEATHER), middleware=middleware)
+    await app.ainvoke({"messages": [HumanMessage("Weather in Lisbon?")]}, thread())
+    await app.ainvoke(APPROVE, thread())
+    assert watched.found == ["premature_deletion:c1"]
+
+
 @pytest.mark.parametrize(("added", "found"), [({}, []), ({"tip": 5000}, ["unapproved_execution:c1"])])
 async def test_an_argument_added_after_an_approval_counts_unless_it_is_injected(shop, watched, added, found):
     class State(mw.AgentState):

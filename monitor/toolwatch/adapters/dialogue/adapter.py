@@ -55,7 +55,7 @@ class DialogueAdapter(Hooks):
 
     def missed_a_write(self, dialogue: Dialogue) -> None:
         """At a run's end. If the hook has never seen one, it is likelier at fault than the store."""
-        if "store" in self.bypass.unheard:
+        if "store" in self.bypass.unheard and self.sees("store"):
             self.bypass.went_past("store")
             dialogue.blind()
 

@@ -383,12 +383,14 @@ class Dialogue:
 
     def _quoted(self, entry: Entry) -> bool:
         # Where the app quotes results, its earlier prose may hold an equal one from an earlier call.
-        quoting, app = self.memory.quoting, self.session.app
-        before = () if quoting.get(app) else self._prose_before or ()
-        if not any(quotes(entry.output, self._prose(), before) for quotes in (is_quoted, is_field_quoted)):
-            return False
-        quoting.put(app, True)
-        return True
+        quoting, app, before = self.memory.quoting, self.session.app, self._prose_before
+        if is_quoted(entry.output, self._prose(), () if quoting.get(app) else before or ()):
+            quoting.put(app, True)
+            return True
+        # A resumed run has not seen the earlier prose, so it cannot tell which fields are news.
+        return (
+            is_field_quoted(entry.output, self._prose(), [entry.exchange.args, *before]) if before else False
+        )
 
     def _renamed(self, entry: Entry) -> bool:
         """Apps rewrite ids for providers that are strict about their form."""
