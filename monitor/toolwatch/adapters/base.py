@@ -153,15 +153,16 @@ class Adapter(ABC):
             return
         binds = isinstance(owner, type)
         home = owner.__module__ if binds else getattr(owner, "__name__", "")
-        if not (is_plain(original) and home.partition(".")[0] in self._packages):
-            wrapper = wrapper.as_wrapper(binds=binds) if isinstance(wrapper, Decorator) else wrapper
-            patch = self.patch(original, wrapper)
-        else:
+        if is_plain(original) and home.partition(".")[0] in self._packages:
             if isinstance(wrapper, Decorator):
                 patch = disguise(wrapper.apply(original), original)
             else:
                 patch = plain_patch(original, wrapper, enabled=self._switch, binds=binds)
             self._plain_patches.add(patch)
+        elif isinstance(wrapper, Decorator):
+            patch = self.patch(original, wrapper.as_wrapper(binds=binds))
+        else:
+            patch = self.patch(original, wrapper)
         self._patched.setdefault((owner, name), False)
         setattr(owner, name, patch)
 

@@ -53,7 +53,7 @@ class Run:
         return self._ids[0]
 
     def call(
-        self, key: str, id: object, tool: object, args: Any, branch: str = "", agent: object = None
+        self, key: str, id: object, tool: object, args: Any, *, branch: str = "", agent: object = None
     ) -> TrackedCall:
         """Take up a call, new or from history. Keep the result: a run needs one per call.
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from ...recording import Recorder
 from .. import Framework
 from ..bypass import Bypass
-from ..patch import Decorator, Wrapper
+from ..patch import Decorator
 from .hooks import Hooks, Observer
 from .memory import Memory
 from .run import Dialogue
@@ -29,15 +29,14 @@ class DialogueAdapter(Hooks):
         """The runs in progress, each a `Dialogue`, by the id of an object that hooks can reach."""
         self.bypass = Bypass(self, {point: (name, _BLIND_TO[name]) for point, name in _HOOK_OF.items()})
 
-    def watch(self, name: str, target: str, wrapper: Wrapper | Decorator, *, optional: bool = False) -> None:
+    def watch(self, name: str, target: str, wrapper: Decorator, *, optional: bool = False) -> None:
         """`target` is `module:function` or `module:Class.method`."""
         module, attribute = target.split(":")
         self.hook(name, module, attribute, wrapper, blind_to=_BLIND_TO[name], optional=optional)
 
     def begin(self, handle: object, dialogue: Dialogue) -> None:
         self.live[id(handle)] = dialogue
-        if "run" in self.bypass.unheard:
-            self.bypass.heard("run")
+        self.bypass.heard("run")
         if not self.sees("store"):
             dialogue.run.stores = False
         if not (self.sees("model") and self.sees("tool")):

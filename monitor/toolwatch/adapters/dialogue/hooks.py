@@ -72,11 +72,7 @@ class Hooks(Adapter):
                 except BaseException as error:
                     self._end_safely(end, begun, None, error)
                     raise
-                if begun is not None:
-                    try:
-                        end(begun, result, None)
-                    except Exception as fault:
-                        self.failed(fault)
+                self._end_safely(end, begun, result, None)
                 return result
 
             return patch
@@ -98,11 +94,7 @@ class Hooks(Adapter):
                 except BaseException as error:
                     self._end_safely(end, begun, None, error)
                     raise
-                if begun is not None:
-                    try:
-                        end(begun, result, None)
-                    except Exception as fault:
-                        self.failed(fault)
+                self._end_safely(end, begun, result, None)
                 return result
 
             return patch

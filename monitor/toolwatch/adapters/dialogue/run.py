@@ -10,7 +10,6 @@ from toolwatch_detectors.facts import Disruption, Removal, Session
 
 from ...recording import CURRENT_EXECUTION, Earlier, Execution, TrackedCall, text
 from ...recording.results import is_error
-from ...recording.watch import Watch
 from .history import Exchange, History, parsed
 from .memory import Memory, is_unique
 from .results import is_field_quoted, is_quoted
@@ -56,11 +55,8 @@ class Entry:
         last = self.ran_as
         if last is not None and self.tracked.completed and not self.gated:
             return last[0] != tool or bool(own(last[1]) != own(args))
-        self.runs_as(tool, args)
-        return False
-
-    def runs_as(self, tool: str, args: Any) -> None:
         self.ran_as = tool, args.copy() if type(args) is dict else args
+        return False
 
     def returned(self, execution: Execution, output: Any, content: Any) -> None:
         """`content` is the result without the framework's wrapping."""
@@ -124,16 +120,14 @@ class Dialogue:
         taken: dict[str, list[Entry]] = {}
         entries = []
         for exchange in calls:
-            if exchange.id not in taken:
-                entry = self._take(exchange, "", new, agent, mark)
-                taken[exchange.id] = [entry]
-            elif copied := [e for e in taken[exchange.id] if e.exchange.asks_the_same(exchange)]:
-                copied[0].tracked.requested(copies=2)
-                continue
+            namesakes = taken.setdefault(exchange.id, [])
+            for entry in namesakes:
+                if entry.exchange.asks_the_same(exchange):
+                    entry.tracked.requested(copies=2)
+                    break
             else:
-                entry = self._take(exchange, f"/{len(taken[exchange.id])}", new, agent, mark)
-                taken[exchange.id].append(entry)
-            entries.append(entry)
+                namesakes.append(self._take(exchange, len(namesakes), new, agent, mark))
+                entries.append(namesakes[-1])
         self._by_id.update(taken)
         self.entries += entries
         return entries
@@ -286,59 +280,42 @@ class Dialogue:
         for entry in self.entries:
             entry.output = None
 
-    def _take(self, exchange: Exchange, nth: str, new: bool, agent: Hashable, mark: Hashable) -> Entry:
-        key = _plain_key(exchange) + nth
-        recorder, args = self.memory.recorder, exchange.args
-        known = recorder.known(self.session, text.name(key))
-        if (
-            known is not None
-            or (exchange.origin is None and not is_unique(exchange.id))
-            or self.memory.aliases.get((self.session, self.scope, key))
-        ):
-            key, known = self._tell_apart(exchange, key, new, mark)
-        tracked = self.run.call(key, exchange.id, exchange.tool, args, self.branch, agent)
-        entry, request = Entry(tracked, exchange), self._request
-        if new and request is not None:
-            entry.namesake = request.latest.get(exchange.id)
-        if known is not None:  # this process knows better than history whether the tool ran
-            recorder.open(tracked)
-            return entry
-        entry.answered = exchange.state == "answered"
-        if request is not None and (
-            request.unanswered or request.aborted or tracked.twins in recorder.unseen
-        ):
-            tracked.requested(earlier=self._earlier(request, tracked, exchange))
-        else:
-            tracked.requested()
-        return entry
-
-    def _tell_apart(
-        self, exchange: Exchange, plain: str, new: bool, mark: Hashable
-    ) -> tuple[str, Watch | None]:
-        """The key of a call that its `plain` one may not identify, and its watch if it has one."""
-        recorder, aliases, place = (
-            self.memory.recorder,
-            self.memory.aliases,
-            (self.session, self.scope, plain),
-        )
-        key, alias = plain, aliases.get(place)
+    def _take(self, exchange: Exchange, nth: int, new: bool, agent: Hashable, mark: Hashable) -> Entry:
+        recorder, aliases, args = self.memory.recorder, self.memory.aliases, exchange.args
+        key = plain = _plain_key(exchange) + (f"/{nth}" if nth else "")
+        alias = aliases.get((self.session, self.scope, plain))
         if alias and new:
-            aliases.pop(place)
+            aliases.pop((self.session, self.scope, plain))
         elif alias and alias[1] == mark:
             key = alias[0]
         known = recorder.known(self.session, text.name(key))
         doubtful = exchange.origin is None and key == plain and not is_unique(exchange.id)
         if doubtful or (new and known is not None):
             key, known = f"{plain}/{os.urandom(8).hex()}", None
-            aliases.put(place, (key, mark))
-        elif known is not None and known.call.args != (digest := self.run.digest(exchange.args)):
+            aliases.put((self.session, self.scope, plain), (key, mark))
+        elif known is not None and known.call.args != (digest := self.run.digest(args)):
             key = f"{key}/{digest}"  # history was edited, which makes it another call
             known = recorder.known(self.session, text.name(key))
-        return key, known
+        tracked = self.run.call(key, exchange.id, exchange.tool, args, branch=self.branch, agent=agent)
+        entry = Entry(tracked, exchange)
+        # Where this process saw the call before, it knows better than history whether the tool ran.
+        entry.answered = known is None and exchange.state == "answered"
+        if new and self._request is not None:
+            entry.namesake = self._request.latest.get(exchange.id)
+        if known is None:
+            tracked.requested(earlier=self._earlier(tracked, exchange))
+        else:
+            recorder.open(tracked)
+        return entry
 
-    def _earlier(self, request: History, tracked: TrackedCall, exchange: Exchange) -> Earlier | None:
+    def _earlier(self, tracked: TrackedCall, exchange: Exchange) -> Earlier | None:
         """The last call with this tool and these arguments in what the model was shown."""
+        request = self._request
+        if request is None or not request.calls:
+            return None
         unseen = self.memory.recorder.unseen.get(tracked.twins)
+        if unseen is None and not request.unanswered and not request.aborted:
+            return None
         for other in reversed(request.calls):
             if other.asks_the_same(exchange):
                 key = self._key_in_history(other)

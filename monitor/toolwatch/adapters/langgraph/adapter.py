@@ -119,31 +119,33 @@ class LangGraphAdapter(DialogueAdapter):
         if place is None:
             return None
         run, task_id = place
-        if CURRENT_EXECUTION.get() and _in_tool(run):
+        if _in_tool(run):
             return None  # one tool's use of another is part of its own execution
         with run.lock:
             if run.loop is None:
                 return None  # the run was cancelled while this tool's thread was starting
-            entry = run.find(tool_call_id, tool.name, tool_input) if tool_call_id else None
-            task = run.task(task_id)
-            if entry and entry in run.expected and not (entry.started or entry.responded):
-                entry.runs_as(tool.name, tool_input)
-            else:
-                entry = _unexpected(run, task, tool, tool_input, tool_call_id)
-            if entry is None:
+            entry, task = run.locate(tool_call_id, tool.name, tool_input), run.task(task_id)
+            # A node that asks the model itself makes calls that the state lacks, under ids that it may hold.
+            if tool_call_id and (
+                entry is None or ((task.requests or entry.tracked.agent is run) and _is_over(entry))
+            ):
+                entry = run.stray(tool_call_id, tool.name, _own_arguments(tool, tool_input))
+            if entry is None or entry.is_follow_up(tool.name, tool_input, lambda a: _own_arguments(tool, a)):
                 return None
             entry.due = entry.buffered = False
             task.executed.append(entry)
             if run.own_write is None:
                 self._watch_writes(run)
-        hints, approved, actual = tool.metadata, entry.approved_args, None
-        read_only = hints is not None and hints.get("readOnlyHint") is True
-        if approved is None:
-            return run.execute(entry, entry.exchange.args, read_only=read_only), task, tool
-        if isinstance(approved, dict) and isinstance(tool_input, dict):
-            actual = _as_approved(run, tool, tool_input, approved)
-        compared = None if actual is None else approved
-        return run.execute(entry, approved, approved=compared, actual=actual, read_only=read_only), task, tool
+        approved = entry.approved_args
+        comparable = isinstance(approved, dict) and isinstance(tool_input, dict)
+        running = run.execute(
+            entry,
+            entry.exchange.args if approved is None else approved,
+            approved=approved if comparable else None,
+            actual=_as_approved(run, tool, tool_input, approved) if comparable else None,
+            read_only=bool(tool.metadata and tool.metadata.get("readOnlyHint") is True),
+        )
+        return running, task, tool
 
     def _tool_ended(self, begun: tuple[Running, Task, Any], output: Any, error: BaseException | None) -> None:
         (entry, execution, token), task, tool = begun
@@ -187,15 +189,6 @@ class LangGraphAdapter(DialogueAdapter):
             del task.questions[entry]
             approved = isinstance(resolved, tuple)
             run.decide(entry, approved, resolved[0].tool_call["args"] if approved else None)
-
-
-def _unexpected(run: GraphRun, task: Task, tool: Any, tool_input: Any, call_id: str | None) -> Entry | None:
-    """The call of a tool that is resumed, retried, or run by hand. None if it serves no call."""
-    entry, own = run.locate(call_id, tool.name, tool_input), functools.partial(_own_arguments, tool)
-    # A node that asks the model itself makes calls that the state lacks, under ids that it may hold.
-    if call_id and (entry is None or ((task.requests or entry.tracked.agent is run) and _is_over(entry))):
-        entry = run.stray(call_id, tool.name, own(tool_input))
-    return None if entry is None or entry.is_follow_up(tool.name, tool_input, own) else entry
 
 
 def _as_approved(run: GraphRun, tool: Any, given: dict[str, Any], approved: dict[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class GraphRun(Dialogue):
         """The unseen results in its subgraphs, whose state does not outlive new input."""
         self.own_write: Any = None
         """The loop's way of writing, while ours stands in its place."""
-        self.expected: list[Entry] = []
+        self._expected: list[Entry] = []
         """The calls of this run's latest model response, which need no look at the state."""
         self._looked_back_at: int | None = None
         self.lock = threading.RLock()
@@ -61,7 +61,7 @@ class GraphRun(Dialogue):
     def locate(self, call_id: str | None, tool: str, args: Any) -> Entry | None:
         """The call that a tool is about to serve. A hand-built node may pass the arguments without the id."""
         entry = self.find(call_id, tool, args) if call_id else None
-        if entry and entry in self.expected and not (entry.started or entry.responded):
+        if entry and entry in self._expected and not (entry.started or entry.responded):
             return entry
         self.look_back()
         if call_id:
@@ -160,7 +160,7 @@ class GraphRun(Dialogue):
             if messages.is_reply(reply) and reply.tool_calls:
                 calls = messages.read([reply]).calls
                 if not self._knows(calls[0]):
-                    self.expected = self.take_up(calls, new=True, agent=node)
+                    self._expected = self.take_up(calls, new=True, agent=node)
 
     def _removal(self, entry: Entry) -> Removal:
         return "left_out" if self.holds(messages.stored(self.loop.channels), entry) else "deleted"

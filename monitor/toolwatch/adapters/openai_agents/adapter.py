@@ -121,18 +121,15 @@ class OpenAIAgentsAdapter(DialogueAdapter):
                 history, whole=tracker is None and (not halves or items.is_whole(request, settings))
             )
             dialogue.go_on(lambda: items.prose(request))
-            if "request" in self.bypass.unheard:
-                self.bypass.heard("request")
+            self.bypass.heard("request")
 
     def _response(self, /, *, new_response: Any, **__: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is not None:
             dialogue.carried.clear()
             if calls := items.read(new_response.output).calls:
                 dialogue.take_up(calls, new=True, mark=_mark(new_response))
-            if "response" in self.bypass.unheard:
-                self.bypass.heard("response")
-            if "request" in self.bypass.unheard:
-                self.bypass.went_past("request")
+            self.bypass.heard("response")
+            self.bypass.went_past("request")
 
     def _handoff(self, /, **__: Any) -> None:
         if (dialogue := _DIALOGUE.get()) is not None:
@@ -177,8 +174,7 @@ class OpenAIAgentsAdapter(DialogueAdapter):
     def _write(self, store: Any, written: Any, /, **__: Any) -> Observer:
         dialogue = _DIALOGUE.get()
         results = [item["call_id"] for item in written if item.get("type") == "function_call_output"]
-        if "store" in self.bypass.unheard:
-            self.bypass.heard("store")
+        self.bypass.heard("store")
         if dialogue is None or not results:
             return
         _result, error = yield

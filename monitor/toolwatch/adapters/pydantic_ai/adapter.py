@@ -108,8 +108,7 @@ class PydanticAIAdapter(DialogueAdapter):
             for entry in dialogue.take_up(messages.read([response]).calls, new=dialogue.has_asked_model):
                 entry.buffered = True
             _decide(dialogue, answers)
-            if "response" in self.bypass.unheard:
-                self.bypass.heard("response")
+            self.bypass.heard("response")
 
     def _deferred(self, manager: Any, requests: Any, /) -> Observer:
         """Every request passes here, for a capability to answer, before the run pauses."""
